@@ -1,0 +1,9 @@
+version: v2
+modules:
+  - path: .
+    excludes:
+      - bin
+      - dist
+breaking:
+  use:
+    - FILE

@@ -1,0 +1,50 @@
+package structs
+
+import "strings"
+
+const (
+	maxNameLength        = 128
+	maxDescriptionLength = 256
+)
+
+// ValidateName checks the name of a namespace, policy, role or the like: 1 to
+// 128 letters, digits and dashes. noun says which, for the message.
+func ValidateName(noun, name string) error {
+	switch {
+	case name == "":
+		return Errorf(ErrInvalid, "the %s name is empty", noun)
+	case len(name) > maxNameLength:
+		return Errorf(ErrInvalid, "the %s name has %d characters; the limit is %d", noun, len(name), maxNameLength)
+	case strings.ContainsFunc(name, func(r rune) bool { return !isNameRune(r) }):
+		return Errorf(ErrInvalid, "%s name %q may hold only letters, digits and dashes", noun, name)
+	}
+	return nil
+}
+
+// IsUUID reports whether s is a UUID in its usual 36-character form.
+func IsUUID(s string) bool {
+	if len(s) != 36 {
+		return false
+	}
+	for i, r := range s {
+		allowed := "0123456789abcdefABCDEF"
+		if i == 8 || i == 13 || i == 18 || i == 23 {
+			allowed = "-"
+		}
+		if !strings.ContainsRune(allowed, r) {
+			return false
+		}
+	}
+	return true
+}
+
+func isNameRune(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-'
+}
+
+func validateLength(field, text string, limit int) error {
+	if len(text) > limit {
+		return Errorf(ErrInvalid, "%s has %d bytes; the limit is %d", field, len(text), limit)
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package structs
+
+import "time"
+
+// MaxWait is the default and the longest wait of a blocking query.
+const MaxWait = 5 * time.Minute
+
+// Query holds the options of a read. The zero value is a linearizable read
+// that does not wait.
+type Query struct {
+	// Stale lets any server answer from its own copy.
+	Stale bool
+	// WaitIndex holds the answer until its index exceeds this one, or Wait is over.
+	WaitIndex uint64
+	Wait      time.Duration
+}
+
+// ListQuery holds the options of a listing.
+type ListQuery struct {
+	Query
+	// Namespace may be [AllNamespaces].
+	Namespace string
+	Prefix    string
+	// Filter is a go-bexpr expression over the fields of an entry.
+	Filter string
+	// PerPage is the most entries in a reply; 0 is no limit.
+	PerPage int
+	// NextToken continues from an earlier reply's [QueryMeta].
+	NextToken string
+	Reverse   bool
+}
+
+// QueryMeta accompanies the answer to a read.
+type QueryMeta struct {
+	// Index is the WaitIndex with which to wait for the next change.
+	Index uint64
+	// NextToken names the next page, if there is one.
+	NextToken string `json:",omitempty"`
+	// KnownLeader and LastContact tell how fresh a stale answer is.
+	KnownLeader bool
+	LastContact time.Duration
+}
+
+// WriteMeta accompanies the answer to a write.
+type WriteMeta struct {
+	// Index is where in the log the write was applied.
+	Index uint64
+	// Warnings come from policy packs: advice, and items that were mended.
+	Warnings []string `json:",omitempty"`
+}
+
+// Revision is the part that every stored object other than a variable has. The
+// server sets it, and ignores it in a request.
+type Revision struct {
+	CreateIndex uint64
+	ModifyIndex uint64
+	// Hash changes when the object does.
+	Hash []byte
+}

@@ -1,0 +1,63 @@
+package structs
+
+import "time"
+
+// TokenType says where a token's rights come from.
+type TokenType string
+
+// The types of token.
+const (
+	ClientToken     TokenType = "client"     // has its policies and roles
+	ManagementToken TokenType = "management" // may do anything
+)
+
+// Token is the credential of a person or a program.
+type Token struct {
+	// AccessorID names the token, and grants nothing.
+	AccessorID string
+	// SecretID is the credential itself. Listings omit it.
+	SecretID string `json:",omitempty"`
+	Name     string
+	Type     TokenType
+	Policies []string
+	Roles    []RoleLink
+	// Global is kept for Nomad's clients, and has no effect.
+	Global     bool
+	CreateTime time.Time
+	// A new token may set one of ExpirationTime and ExpirationTTL.
+	ExpirationTime *time.Time
+	ExpirationTTL  Duration
+	Revision
+}
+
+// Validate reports every mistake that t has on its own.
+func (t Token) Validate() error {
+	var faults Faults
+	faults.Add(validateLength("Name", t.Name, maxDescriptionLength))
+	links := len(t.Policies) + len(t.Roles)
+	switch t.Type {
+	case ClientToken:
+		if links == 0 || links > maxLinks {
+			faults.Addf("a client token has 1 to %d policies and roles, not %d", maxLinks, links)
+		}
+	case ManagementToken:
+		if links > 0 {
+			faults.Addf("a management token takes no policies or roles")
+		}
+	default:
+		faults.Addf(`Type must be "client" or "management"`)
+	}
+	for _, policy := range t.Policies {
+		faults.Add(ValidateName("policy", policy))
+	}
+	return faults.Err()
+}
+
+// BootstrapRequest asks for a cluster's first management token.
+type BootstrapRequest struct {
+	// BootstrapSecret, a UUID, becomes the token's secret if it is given.
+	BootstrapSecret string `json:",omitempty"`
+	// SealProof shows that the caller holds the seal key. A request that does
+	// not come straight from loopback needs it.
+	SealProof string `json:",omitempty"`
+}

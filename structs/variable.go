@@ -1,0 +1,182 @@
+package structs
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"unicode/utf8"
+)
+
+// MaxVariableSize bounds the bytes of a variable's item names and values.
+const MaxVariableSize = 1 << 20
+
+// Items are the named values of a variable: exact UTF-8 text.
+type Items map[string]string
+
+// Content is the secret part of a variable, encrypted as a whole.
+type Content struct {
+	Items Items `json:",omitempty"`
+	// Binary names the items whose value is the base64 form of other bytes.
+	Binary []string `json:",omitempty"`
+}
+
+// VariableMetadata is what a listing shows of a variable. Times are Unix
+// nanoseconds.
+type VariableMetadata struct {
+	Namespace   string
+	Path        string
+	CreateIndex uint64
+	CreateTime  int64
+	ModifyIndex uint64
+	ModifyTime  int64
+	// Lock is shown to its holder and to management tokens only.
+	Lock *Lock `json:",omitempty"`
+	// ManagedBy names the part of coffer that writes this variable, if manual
+	// writes are refused.
+	ManagedBy string `json:",omitempty"`
+}
+
+// Key returns the variable's name.
+func (m VariableMetadata) Key() Key { return Key{m.Namespace, m.Path} }
+
+// Variable is a set of secret items at a path.
+type Variable struct {
+	VariableMetadata
+	Content
+}
+
+// Bytes returns the value of the named item, decoded if it is binary.
+func (c Content) Bytes(name string) ([]byte, error) {
+	value, ok := c.Items[name]
+	if !ok {
+		return nil, fmt.Errorf("item %q: %w", name, ErrNotFound)
+	}
+	if !slices.Contains(c.Binary, name) {
+		return []byte(value), nil
+	}
+	decoded, err := base64.StdEncoding.DecodeString(value)
+	if err != nil {
+		return nil, Errorf(ErrInvalid, "item %s is listed in Binary, but is not base64", quoteName(name))
+	}
+	return decoded, nil
+}
+
+// Merge returns the items of c and of over, whose own win.
+func (c Content) Merge(over Content) Content {
+	patch := Patch{Items: make(map[string]*string, len(over.Items)), Binary: over.Binary}
+	for name, value := range over.Items {
+		patch.Items[name] = &value
+	}
+	return patch.Apply(c)
+}
+
+// Validate reports every reason why c cannot be stored.
+func (c Content) Validate() error {
+	var faults Faults
+	if len(c.Items) == 0 {
+		faults.Addf("a variable needs at least one item, and Items is empty")
+	}
+	size := 0
+	var notText []string
+	for name, value := range c.Items {
+		size += len(name) + len(value)
+		if !utf8.ValidString(name) || !utf8.ValidString(value) {
+			notText = append(notText, name)
+		}
+	}
+	slices.Sort(notText)
+	for _, name := range notText {
+		faults.Addf("item %s is not UTF-8 text: store it with --base64", quoteName(name))
+	}
+	if size > MaxVariableSize {
+		faults.Addf("the items hold %d bytes; the size limit is %d", size, MaxVariableSize)
+	}
+	faults.Add(c.validateBinary())
+	return faults.Err()
+}
+
+func (c Content) validateBinary() error {
+	var faults Faults
+	seen := map[string]bool{}
+	for _, name := range c.Binary {
+		if value, ok := c.Items[name]; !ok {
+			faults.Addf("Binary lists %s, which is not an item", quoteName(name))
+		} else if seen[name] {
+			faults.Addf("Binary lists %s twice", quoteName(name))
+		} else if _, err := base64.StdEncoding.DecodeString(value); err != nil {
+			faults.Addf("item %s is listed in Binary, but is not base64", quoteName(name))
+		}
+		seen[name] = true
+	}
+	return faults.Err()
+}
+
+// quoteName quotes an item's name, which may be of any length, for a message.
+func quoteName(name string) string { return fmt.Sprintf("%.128q", name) }
+
+// Patch changes some items of a variable and leaves the others.
+type Patch struct {
+	// Items maps a name to its new value, or to nil to remove it.
+	Items map[string]*string
+	// Binary names those of the new values that are base64.
+	Binary []string `json:",omitempty"`
+}
+
+// Apply returns c as p changes it. It leaves c alone.
+func (p Patch) Apply(c Content) Content {
+	result := Content{Items: make(Items, len(c.Items)+len(p.Items)), Binary: slices.Clone(p.Binary)}
+	maps.Copy(result.Items, c.Items)
+	for name, value := range p.Items {
+		if value == nil {
+			delete(result.Items, name)
+		} else {
+			result.Items[name] = *value
+		}
+	}
+	for _, name := range c.Binary {
+		if _, replaced := p.Items[name]; !replaced {
+			result.Binary = append(result.Binary, name)
+		}
+	}
+	slices.Sort(result.Binary)
+	return result
+}
+
+// Validate reports every mistake that p has whatever it is applied to.
+func (p Patch) Validate() error {
+	if len(p.Items) == 0 {
+		return Errorf(ErrInvalid, "a patch needs at least one item to set or remove, and Items is empty")
+	}
+	if set := p.Apply(Content{}); len(set.Items) > 0 || len(set.Binary) > 0 {
+		return set.Validate()
+	}
+	return nil
+}
+
+// Version describes one write to a variable.
+type Version struct {
+	ModifyIndex uint64
+	ModifyTime  int64
+	// Author is the writer: a token's accessor, a workload, or a part of coffer.
+	Author string
+	// Deleted marks the entry of a soft delete, which has no items.
+	Deleted bool `json:",omitempty"`
+}
+
+// ConflictError is a write refused because of the variable's current state. It
+// matches [ErrConflict].
+type ConflictError struct {
+	// Current is the stored variable, without items if the caller may not read
+	// them. Its indexes are zero if the variable is absent or locked.
+	Current Variable
+}
+
+func (e *ConflictError) Error() string {
+	if e.Current.ModifyIndex == 0 {
+		return fmt.Sprintf("check-and-set conflict: variable %s is absent or locked", e.Current.Key())
+	}
+	return fmt.Sprintf("check-and-set conflict: variable %s is at index %d", e.Current.Key(), e.Current.ModifyIndex)
+}
+
+func (e *ConflictError) Unwrap() error { return ErrConflict }
