@@ -1,0 +1,7 @@
+// Package storepb is the schema of everything that a server stores: Raft
+// commands, snapshots, and the records inside both. Times are Unix nanoseconds
+// and durations nanoseconds.
+//
+// A record is stored under its message's name, so neither a message nor a field
+// may ever be renamed or renumbered. Adding either raises state.Version.
+package storepb

@@ -1,0 +1,60 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/structs"
+)
+
+func (b *batch) resealRecord(op *storepb.ResealRecord) {
+	before := b.Record(op.Kind, op.Id)
+	if before == nil || before.ModifyIndex != op.ModifyIndex {
+		return
+	}
+	after := *before
+	after.Secret = Sealed{b.meta.activeKey, op.Ciphertext}
+	replace(b, recordsTable, before, &after)
+}
+
+func (b *batch) resealVersion(op *storepb.ResealVersion) {
+	before := b.History(structs.Key{Namespace: op.Namespace, Path: op.Path})
+	if before == nil {
+		return
+	}
+	i := slices.IndexFunc(before.Versions, func(v *VariableVersion) bool { return v.Index == op.VersionIndex && !v.IsDelete() })
+	if i < 0 {
+		return
+	}
+	after, version := *before, *before.Versions[i]
+	version.Sealed = Sealed{b.meta.activeKey, op.Ciphertext}
+	after.Versions = slices.Clone(before.Versions)
+	after.Versions[i] = &version
+	b.store(before, &after, false)
+}
+
+func (b *batch) checkKeyUnused(id string) error {
+	if id == b.meta.activeKey {
+		return refuse(storepb.Result_OUTCOME_CONFLICT, "key %s is the active key", id)
+	}
+	if b.KeysInUse()[id] {
+		return refuse(storepb.Result_OUTCOME_CONFLICT, "key %s still encrypts stored data: run a full rotation first", id)
+	}
+	return nil
+}
+
+// KeysInUse returns the IDs of the keys that any ciphertext names. It reads the
+// whole state.
+func (v *View) KeysInUse() map[string]bool {
+	used := map[string]bool{}
+	for variable := range v.Histories() {
+		for _, version := range variable.Versions {
+			used[version.KeyID] = true
+		}
+	}
+	for record := range v.AllRecords() {
+		used[record.Secret.KeyID] = true
+	}
+	delete(used, "")
+	return used
+}

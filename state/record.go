@@ -1,0 +1,112 @@
+package state
+
+import (
+	"fmt"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+)
+
+// Record is a stored object other than a variable.
+type Record struct {
+	// Kind is the name of Body's message in the stored schema.
+	Kind, ID                 string
+	CreateIndex, ModifyIndex uint64
+	// ExpiresAt, in Unix nanoseconds, is when the leader may delete the record;
+	// 0 is never. Until it does, the record is still found.
+	ExpiresAt int64
+	Body      proto.Message
+	// Secret is zero if the record has none.
+	Secret Sealed
+}
+
+func (r *Record) id() rowID { return makeID(r.Kind, r.ID) }
+
+func (r *Record) modifyIndex() uint64 {
+	if r == nil {
+		return 0
+	}
+	return r.ModifyIndex
+}
+
+// KindOf returns the kind of a record with this body, which may be a nil pointer.
+func KindOf(body proto.Message) string { return string(body.ProtoReflect().Descriptor().Name()) }
+
+const storedSchema protoreflect.FullName = "coffer.store.v1"
+
+func decodeBody(kind string, encoded []byte) (proto.Message, error) {
+	name := storedSchema.Append(protoreflect.Name(kind))
+	message, err := protoregistry.GlobalTypes.FindMessageByName(name)
+	if err != nil {
+		return nil, unknown("kind of record %.64q", kind)
+	}
+	body := message.New()
+	if err := proto.Unmarshal(encoded, body.Interface()); err != nil {
+		return nil, fmt.Errorf("damaged %s record: %w", kind, err)
+	}
+	if len(body.GetUnknown()) > 0 {
+		return nil, unknown("field in a %s record", kind)
+	}
+	return body.Interface(), nil
+}
+
+// Reader is a source of records, such as a [View].
+type Reader interface {
+	// Record returns the record of that kind and ID, or nil.
+	Record(kind, id string) *Record
+	// Records yields the records of a kind whose ID has the prefix, ordered by ID.
+	Records(kind, prefix string) iter.Seq[*Record]
+}
+
+// Record implements [Reader].
+func (v *View) Record(kind, id string) *Record {
+	return first[Record](v, recordsTable, makeID(kind, id))
+}
+
+// Records implements [Reader].
+func (v *View) Records(kind, prefix string) iter.Seq[*Record] {
+	return scan[Record](v, recordsTable, makePrefix(kind, prefix))
+}
+
+// AllRecords yields every record of every kind.
+func (v *View) AllRecords() iter.Seq[*Record] { return scan[Record](v, recordsTable, rowID{}) }
+
+// KindIndex returns the index of the last change to a record of that kind.
+func (v *View) KindIndex(kind string) uint64 {
+	return max(v.tally(kindTally(kind)).changeIndex, v.meta.baseIndex)
+}
+
+// Typed is a record whose body's type is known.
+type Typed[T proto.Message] struct {
+	*Record
+	Value T
+}
+
+// Kind returns the kind of the records whose body is a T.
+func Kind[T proto.Message]() string {
+	var body T
+	return KindOf(body)
+}
+
+// Get returns the record of type T with that ID.
+func Get[T proto.Message](r Reader, id string) (Typed[T], bool) {
+	record := r.Record(Kind[T](), id)
+	if record == nil {
+		return Typed[T]{}, false
+	}
+	return Typed[T]{record, record.Body.(T)}, true
+}
+
+// List yields the records of type T whose ID has the prefix, ordered by ID.
+func List[T proto.Message](r Reader, prefix string) iter.Seq[Typed[T]] {
+	return func(yield func(Typed[T]) bool) {
+		for record := range r.Records(Kind[T](), prefix) {
+			if !yield(Typed[T]{record, record.Body.(T)}) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package state
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/hashicorp/go-memdb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/structs"
+)
+
+// maxEntrySize is above what the largest command can put into one entry.
+const maxEntrySize = 32 << 20
+
+var errCutShort = errors.New("it is cut short")
+
+// Restore replaces the state with the snapshot in r, and wakes every watcher.
+// If the snapshot is not whole and fully understood, nothing changes.
+func (s *Store) Restore(r io.Reader) error {
+	db := newDatabase()
+	in := &snapshotReader{r: bufio.NewReaderSize(r, 256<<10), txn: db.Txn(true), sessions: sessions{}}
+	defer in.txn.Abort()
+	if err := in.load(); err != nil {
+		return fmt.Errorf("read snapshot: %w", err)
+	}
+	in.txn.Commit()
+
+	s.sessions = in.sessions
+	old := s.current.Swap(db)
+	s.index.Store(in.meta.index)
+	close(old.replaced)
+	return nil
+}
+
+type snapshotReader struct {
+	r        *bufio.Reader
+	frame    []byte
+	checksum uint32
+
+	txn      *memdb.Txn
+	meta     meta
+	sessions sessions
+	variable *Variable // the one whose versions come next
+}
+
+func (in *snapshotReader) load() error {
+	entry, err := in.next()
+	if err != nil {
+		return err
+	}
+	h := entry.GetHeader()
+	if h == nil {
+		return errors.New("it has no header")
+	}
+	if err := checkVersion("snapshot", h.Version); err != nil {
+		return err
+	}
+	in.meta = meta{h.Index, h.BaseIndex, h.RulesIndex, h.VariablesIndex, h.ActiveKey, h.KeyUses}
+	must(in.txn.Insert(metaTable, new(in.meta)))
+
+	for {
+		checksum := in.checksum
+		if entry, err = in.next(); err != nil {
+			return err
+		}
+		if trailer := entry.GetTrailer(); trailer != nil {
+			return in.finish(trailer.Checksum == checksum)
+		}
+		if err := in.add(entry); err != nil {
+			return err
+		}
+	}
+}
+
+func (in *snapshotReader) finish(intact bool) error {
+	if !intact {
+		return errors.New("its checksum does not match")
+	}
+	// Reading on to the end also lets an authenticating reader have its say.
+	if _, err := in.r.ReadByte(); err == nil {
+		return errors.New("it goes on after its end")
+	} else if !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (in *snapshotReader) next() (*storepb.SnapshotEntry, error) {
+	size, err := binary.ReadUvarint(in.r)
+	if err == nil && size > maxEntrySize {
+		return nil, fmt.Errorf("an entry claims %d bytes", size)
+	}
+	var body []byte
+	if err == nil {
+		in.frame = binary.AppendUvarint(in.frame[:0], size)
+		start := len(in.frame)
+		in.frame = slices.Grow(in.frame, int(size))[:start+int(size)]
+		body = in.frame[start:]
+		_, err = io.ReadFull(in.r, body)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errCutShort
+	} else if err != nil {
+		return nil, err
+	}
+	in.checksum = crc32.Update(in.checksum, castagnoli, in.frame)
+	entry := &storepb.SnapshotEntry{}
+	if err := proto.Unmarshal(body, entry); err != nil {
+		return nil, fmt.Errorf("damaged entry: %w", err)
+	}
+	return entry, nil
+}
+
+func (in *snapshotReader) add(entry *storepb.SnapshotEntry) error {
+	switch entry := entry.Entry.(type) {
+	case *storepb.SnapshotEntry_Variable_:
+		v := entry.Variable
+		in.variable = &Variable{
+			Key:         structs.Key{Namespace: intern(v.Namespace), Path: v.Path},
+			CreateIndex: v.CreateIndex, CreateTime: v.CreateTime, ModifyIndex: v.ModifyIndex, ModifyTime: v.ModifyTime,
+			Lock: v.Lock, ManagedBy: v.Manager,
+		}
+		for _, table := range [...]string{variablesTable, deletedTable, lockedTable} {
+			if in.variable.within(table) != nil {
+				must(in.txn.Insert(table, in.variable))
+			}
+		}
+	case *storepb.SnapshotEntry_Version_:
+		if in.variable == nil {
+			return errors.New("a version comes before any variable")
+		}
+		v := entry.Version
+		in.variable.Versions = append(in.variable.Versions,
+			&VariableVersion{v.Index, v.Time, intern(v.Author), Sealed{intern(v.KeyId), v.Ciphertext}})
+	case *storepb.SnapshotEntry_Record_:
+		r := entry.Record
+		body, err := decodeBody(r.Kind, r.Body)
+		if err != nil {
+			return err
+		}
+		must(in.txn.Insert(recordsTable, &Record{r.Kind, r.Id, r.CreateIndex, r.ModifyIndex, r.ExpiresAt, body, Sealed{r.KeyId, r.Ciphertext}}))
+	case *storepb.SnapshotEntry_Tally_:
+		t := entry.Tally
+		must(in.txn.Insert(talliesTable, &tally{t.Name, t.ChangeIndex, t.DeleteIndex, t.Bytes}))
+	case *storepb.SnapshotEntry_Session_:
+		in.sessions.decode(entry.Session)
+	default:
+		return unknown("snapshot entry")
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package state
+
+import (
+	"iter"
+
+	"github.com/hashicorp/go-memdb"
+)
+
+const (
+	variablesTable = "variables"
+	deletedTable   = "deleted" // soft-deleted variables
+	lockedTable    = "locked"  // the rows of variablesTable that have a lock
+	recordsTable   = "records"
+	talliesTable   = "tallies"
+	metaTable      = "meta"
+
+	// Each table has only its primary index: another costs half as much memory again.
+	primary = "id"
+)
+
+// A rowID is a group and a name, each ended by NUL, so that rows sort by the
+// pair. Without its last byte it is a prefix.
+type rowID []byte
+
+func makeID(group, name string) rowID {
+	id := make([]byte, 0, len(group)+len(name)+2)
+	return append(append(append(append(id, group...), 0), name...), 0)
+}
+
+func makePrefix(group, prefix string) rowID {
+	id := makeID(group, prefix)
+	return id[:len(id)-1]
+}
+
+// row is an entry of a table. Once inserted it is shared, and never changed.
+type row interface{ id() rowID }
+
+// idIndexer spares memdb its reflection.
+type idIndexer struct{}
+
+func (idIndexer) FromObject(obj any) (bool, []byte, error)   { return true, obj.(row).id(), nil }
+func (idIndexer) FromArgs(args ...any) ([]byte, error)       { return args[0].(rowID), nil }
+func (idIndexer) PrefixFromArgs(args ...any) ([]byte, error) { return args[0].(rowID), nil }
+
+func schema() *memdb.DBSchema {
+	tables := map[string]*memdb.TableSchema{}
+	for _, name := range []string{variablesTable, deletedTable, lockedTable, recordsTable, talliesTable, metaTable} {
+		tables[name] = &memdb.TableSchema{Name: name, Indexes: map[string]*memdb.IndexSchema{
+			primary: {Name: primary, Unique: true, Indexer: idIndexer{}},
+		}}
+	}
+	return &memdb.DBSchema{Tables: tables}
+}
+
+// meta is the one row of metaTable.
+type meta struct {
+	index          uint64 // of the last command
+	baseIndex      uint64 // no query reports less: 1, or the index of the last restore
+	rulesIndex     uint64
+	variablesIndex uint64
+	activeKey      string
+	keyUses        uint64
+}
+
+var metaID = makeID("", "")
+
+func (*meta) id() rowID { return metaID }
+
+// tally is the running account of a namespace's variables, or of a kind of record.
+type tally struct {
+	name        string
+	changeIndex uint64
+	deleteIndex uint64
+	bytes       int64
+}
+
+func (t *tally) id() rowID { return makeID("", t.name) }
+
+// kindTally cannot be the name of a namespace.
+func kindTally(kind string) string { return "kind:" + kind }
+
+// first returns the row with the given ID, or nil.
+func first[R any](v *View, table string, id rowID) *R {
+	changed, found, err := v.txn.FirstWatch(table, primary, id)
+	must(err)
+	v.watch(changed)
+	result, _ := found.(*R)
+	return result
+}
+
+// scan yields, in order, the rows whose ID starts with prefix.
+func scan[R any](v *View, table string, prefix rowID) iter.Seq[*R] {
+	return func(yield func(*R) bool) {
+		rows, err := v.txn.Get(table, primary+"_prefix", prefix)
+		must(err)
+		v.watch(rows.WatchCh())
+		drain(rows, yield)
+	}
+}
+
+// seek yields the rows from start to one end of the table. It watches nothing.
+func seek[R any](v *View, table string, start rowID, reverse bool) iter.Seq[*R] {
+	return func(yield func(*R) bool) {
+		bound := v.txn.LowerBound
+		if reverse {
+			bound = v.txn.ReverseLowerBound
+		}
+		rows, err := bound(table, primary, start)
+		must(err)
+		drain(rows, yield)
+	}
+}
+
+func drain[R any](rows memdb.ResultIterator, yield func(*R) bool) {
+	for next := rows.Next(); next != nil; next = rows.Next() {
+		if !yield(next.(*R)) {
+			return
+		}
+	}
+}

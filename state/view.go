@@ -1,0 +1,54 @@
+package state
+
+import "github.com/hashicorp/go-memdb"
+
+// View is the state at one index. What it returns is shared: copy before
+// changing anything.
+type View struct {
+	txn      *memdb.Txn
+	meta     *meta
+	replaced <-chan struct{}
+	watches  memdb.WatchSet
+}
+
+// Watching returns the same state, but each read through it adds to watches a
+// channel that closes when the answer may have changed. Unlike v, the result is
+// not safe for concurrent use.
+func (v *View) Watching(watches memdb.WatchSet) *View {
+	watches.Add(v.replaced)
+	watching := *v
+	watching.watches = watches
+	return &watching
+}
+
+func (v *View) watch(changed <-chan struct{}) {
+	if v.watches != nil {
+		v.watches.Add(changed)
+	}
+}
+
+// Index returns the index of the last command in the view.
+func (v *View) Index() uint64 { return v.meta.index }
+
+// RulesIndex returns the index of the last change of access rules. What was
+// concluded about a caller holds for as long as it stays the same.
+func (v *View) RulesIndex() uint64 { return v.meta.rulesIndex }
+
+// ActiveKey returns the ID of the key that new ciphertext must use, or "" before
+// there is one, and how much ciphertext was proposed under it.
+func (v *View) ActiveKey() (id string, uses uint64) { return v.meta.activeKey, v.meta.keyUses }
+
+func (v *View) tally(name string) tally {
+	if t := first[tally](v, talliesTable, makeID("", name)); t != nil {
+		return *t
+	}
+	return tally{name: name}
+}
+
+// unwatched returns v without its watches.
+func (v *View) unwatched() *View {
+	if v.watches == nil {
+		return v
+	}
+	return &View{txn: v.txn, meta: v.meta, replaced: v.replaced}
+}
