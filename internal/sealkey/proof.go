@@ -1,0 +1,53 @@
+package sealkey
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ProofWindow is how far the time of a proof may lie from the verifier's clock.
+const ProofWindow = 5 * time.Minute
+
+// Prove returns text that shows, without revealing the key, that its maker held
+// the key at about now. No two proofs are alike and each has one spelling, so a
+// verifier can refuse one that it has seen.
+func (k Key) Prove(purpose string, now time.Time) string {
+	claim := fmt.Sprintf("%s.%d.%s", k.id, now.Unix(), rand.Text())
+	return claim + "." + k.sign(purpose, claim)
+}
+
+// Verify checks a result of [Key.Prove] against any key of the set. The caller
+// decides whether that key is the one in force.
+func (s *Set) Verify(proof, purpose string, now time.Time) (keyID string, err error) {
+	fields := strings.SplitN(proof, ".", 5)
+	if len(fields) != 4 || !ValidID(fields[0]) {
+		return "", errors.New("the proof of the seal key is malformed")
+	}
+	key, ok := s.Lookup(fields[0])
+	if !ok {
+		return "", fmt.Errorf("the proof was made with seal key %s, which this server does not hold", fields[0])
+	}
+	want := key.sign(purpose, strings.Join(fields[:3], "."))
+	seconds, err := strconv.ParseInt(fields[1], 10, 64)
+	if err != nil || !hmac.Equal([]byte(fields[3]), []byte(want)) {
+		return "", errors.New("the proof of the seal key is not valid for this request")
+	}
+	if age := now.Sub(time.Unix(seconds, 0)).Abs(); age > ProofWindow {
+		return "", fmt.Errorf("the proof of the seal key is dated %s from the server's time, and the limit is %s: check both clocks",
+			age.Round(time.Second), ProofWindow)
+	}
+	return key.id, nil
+}
+
+func (k Key) sign(purpose, claim string) string {
+	mac := hmac.New(sha256.New, k.Derive("proof: "+purpose))
+	mac.Write([]byte(claim))
+	return hex.EncodeToString(mac.Sum(nil))
+}
