@@ -1,0 +1,143 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// The helpers below are all that a noun's methods need. Each takes an escaped
+// path, and adds the client's namespace unless params has one.
+
+// noBody is the reply type of a call whose reply says nothing.
+type noBody struct{}
+
+// read makes a GET, which may block.
+func read[T any](ctx context.Context, c *Client, path string, params url.Values, q structs.Query) (T, structs.QueryMeta, error) {
+	r := request{method: http.MethodGet, path: path, params: params}
+	if params == nil {
+		r.params = url.Values{}
+	}
+	if q.Stale {
+		r.params.Set("stale", "true")
+	}
+	if q.WaitIndex > 0 {
+		if q.Wait <= 0 || q.Wait > structs.MaxWait {
+			q.Wait = structs.MaxWait
+		}
+		r.params.Set("index", formatIndex(q.WaitIndex))
+		r.params.Set("wait", q.Wait.String())
+		r.wait = q.Wait + q.Wait/16 // the server's jitter
+	}
+	value, answer, err := call[T](ctx, c, r)
+	return value, answer.queryMeta(), err
+}
+
+// get makes a plain GET, for callers with no use for options or metadata.
+func get[T any](ctx context.Context, c *Client, path string) (T, error) {
+	value, _, err := read[T](ctx, c, path, nil, structs.Query{})
+	return value, err
+}
+
+// list reads one page of a listing.
+func list[T any](ctx context.Context, c *Client, path string, q structs.ListQuery) ([]T, structs.QueryMeta, error) {
+	params := url.Values{}
+	for name, value := range map[string]string{"namespace": q.Namespace, "prefix": q.Prefix, "filter": q.Filter, "next_token": q.NextToken} {
+		if value != "" {
+			params.Set(name, value)
+		}
+	}
+	if q.PerPage != 0 {
+		params.Set("per_page", strconv.Itoa(q.PerPage))
+	}
+	if q.Reverse {
+		params.Set("reverse", "true")
+	}
+	return read[[]T](ctx, c, path, params, q.Query)
+}
+
+// write makes a request that changes state, and so is never sent twice.
+func write[T any](ctx context.Context, c *Client, method, path string, params url.Values, body any) (T, structs.WriteMeta, error) {
+	value, answer, err := call[T](ctx, c, request{method: method, path: path, params: params, body: body})
+	return value, answer.writeMeta(), err
+}
+
+// put makes a plain PUT, for callers with no use for parameters or metadata.
+func put[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
+	value, _, err := write[T](ctx, c, http.MethodPut, path, nil, body)
+	return value, err
+}
+
+// ask makes a PUT that is safe to repeat, and so fails over as a read does.
+func ask[T any](ctx context.Context, c *Client, path string, params url.Values, body any) (T, error) {
+	value, _, err := call[T](ctx, c, request{method: http.MethodPut, path: path, params: params, body: body, repeatable: true})
+	return value, err
+}
+
+// remove makes a plain DELETE.
+func remove(ctx context.Context, c *Client, path string) error {
+	_, _, err := write[noBody](ctx, c, http.MethodDelete, path, nil, nil)
+	return err
+}
+
+// upload streams body, of the given size or -1, in a PUT.
+func upload[T any](ctx context.Context, c *Client, path string, params url.Values, body io.Reader, size int64) (T, structs.WriteMeta, error) {
+	value, answer, err := call[T](ctx, c, request{method: http.MethodPut, path: path, params: params, upload: body, uploadSize: size})
+	return value, answer.writeMeta(), err
+}
+
+// download makes a GET. The caller reads and closes the reply's stream.
+func download(ctx context.Context, c *Client, path string, params url.Values) (reply, error) {
+	return c.send(ctx, request{method: http.MethodGet, path: path, params: params, download: true})
+}
+
+// call sends r and decodes the reply.
+func call[T any](ctx context.Context, c *Client, r request) (T, reply, error) {
+	var value T
+	answer, err := c.send(ctx, r)
+	if _, ignored := any(value).(noBody); err != nil || ignored {
+		return value, answer, err
+	}
+	if json.Unmarshal(answer.body, &value) != nil {
+		// The decoder's own message may quote the reply, which may be secret.
+		err = fmt.Errorf("the reply to %s %s is not the JSON that coffer sends: is the address that of a coffer server?", r.method, r.path)
+		if r.changesState() {
+			err = structs.Errorf(structs.ErrOutcomeUnknown, "%w", err)
+		}
+	}
+	return value, answer, err
+}
+
+func (r reply) number(header string) uint64 {
+	n, _ := strconv.ParseUint(r.header.Get(header), 10, 64) // 0 if absent
+	return n
+}
+
+func (r reply) queryMeta() structs.QueryMeta {
+	return structs.QueryMeta{
+		Index:       r.number("X-Nomad-Index"),
+		NextToken:   r.header.Get("X-Nomad-NextToken"),
+		KnownLeader: r.header.Get("X-Nomad-KnownLeader") == "true",
+		LastContact: time.Duration(r.number("X-Nomad-LastContact")) * time.Millisecond,
+	}
+}
+
+func (r reply) writeMeta() structs.WriteMeta {
+	meta := structs.WriteMeta{Index: r.number("X-Nomad-Index")}
+	for _, warning := range r.header.Values("X-Coffer-Warning") {
+		if text, err := url.PathUnescape(warning); err == nil {
+			warning = text
+		}
+		meta.Warnings = append(meta.Warnings, warning)
+	}
+	return meta
+}
+
+func formatIndex(index uint64) string { return strconv.FormatUint(index, 10) }

@@ -1,0 +1,148 @@
+// Package api is the Go client of coffer's HTTP API.
+//
+// Requests and replies are the types of package structs, and errors match its
+// sentinels under [errors.Is].
+//
+// A client with several addresses stays with the one that last answered, and
+// moves on when it fails. A read is simply tried again. A write is tried again
+// only if it surely did nothing; otherwise its error matches
+// [structs.ErrOutcomeUnknown], and the caller must look before repeating it.
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// DefaultAddress is where a server listens unless it is told otherwise.
+const DefaultAddress = "http://127.0.0.1:4746"
+
+const (
+	defaultTimeout = 30 * time.Second
+	maxTokenSize   = 64 << 10
+)
+
+// Config says how to reach a cluster. The zero value reaches a local server,
+// without a token.
+type Config struct {
+	// Addresses are the servers' URLs. One without a scheme is HTTPS, unless it
+	// is on loopback and no certificate is configured.
+	Addresses []string
+	// Token is an ACL token's secret or a workload's JWT.
+	Token string
+	// TokenFile holds the token instead, and is read again for each request.
+	TokenFile string
+	// Namespace is that of every request; "default" if empty.
+	Namespace string
+	// CACert is a PEM file of the authorities to trust in place of the system's.
+	CACert string
+	// ClientCert and ClientKey are PEM files, read again for each connection.
+	ClientCert, ClientKey string
+	// Timeout bounds one try at one server, on top of a blocking query's wait.
+	// It is 30 seconds if zero. Streams are bounded by their context alone.
+	Timeout time.Duration
+}
+
+// Client calls a coffer cluster. It is safe for concurrent use.
+type Client struct {
+	servers   *servers
+	namespace string
+	token     string
+	tokenFile string
+}
+
+// servers is the part that derived clients share.
+type servers struct {
+	addresses []string
+	preferred atomic.Int64 // position in addresses of the first to try
+	transport *http.Transport
+	timeout   time.Duration
+}
+
+// New returns a client. It makes no request.
+func New(cfg Config) (*Client, error) {
+	if cfg.Token != "" && cfg.TokenFile != "" {
+		return nil, structs.Errorf(structs.ErrInvalid, "give a token or a token file, not both")
+	}
+	addresses, err := cfg.baseURLs()
+	if err != nil {
+		return nil, err
+	}
+	transport, err := cfg.transport()
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		servers:   &servers{addresses: addresses, transport: transport, timeout: cmp.Or(cfg.Timeout, defaultTimeout)},
+		namespace: cmp.Or(cfg.Namespace, structs.DefaultNamespace),
+		token:     cfg.Token,
+		tokenFile: cfg.TokenFile,
+	}, nil
+}
+
+// InNamespace returns a client for another namespace. It shares c's connections.
+func (c *Client) InNamespace(name string) *Client {
+	derived := *c
+	derived.namespace = cmp.Or(name, structs.DefaultNamespace)
+	return &derived
+}
+
+// WithToken returns a client with another token, or none if it is empty. It
+// shares c's connections.
+func (c *Client) WithToken(token string) *Client {
+	derived := *c
+	derived.token, derived.tokenFile = token, ""
+	return &derived
+}
+
+// CurrentNamespace returns the namespace of c's requests.
+func (c *Client) CurrentNamespace() string { return c.namespace }
+
+// Addresses returns the servers' URLs, in full.
+func (c *Client) Addresses() []string { return slices.Clone(c.servers.addresses) }
+
+// Close closes idle connections. The client remains usable.
+func (c *Client) Close() { c.servers.transport.CloseIdleConnections() }
+
+// credential returns the token for a request that is about to be sent.
+func (c *Client) credential() (string, error) {
+	token := c.token
+	if c.tokenFile != "" {
+		var err error
+		if token, err = readTokenFile(c.tokenFile); err != nil {
+			return "", fmt.Errorf("read the token: %w", err)
+		}
+	}
+	token = strings.TrimSpace(token)
+	if len(token) > maxTokenSize || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", structs.Errorf(structs.ErrInvalid, "the token must be one word of ASCII, at most %d bytes long", maxTokenSize)
+	}
+	return token, nil
+}
+
+func readTokenFile(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxTokenSize+1))
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	if token == "" {
+		// Going on would turn the caller into an anonymous one.
+		return "", fmt.Errorf("%s is empty", name)
+	}
+	return token, nil
+}

@@ -1,0 +1,29 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// VariableHistory describes the kept versions of a variable, newest first.
+func (c *Client) VariableHistory(ctx context.Context, path string) ([]structs.Version, error) {
+	versions, _, err := readVariable[[]structs.Version](ctx, c, path, url.Values{"history": {"true"}}, structs.Query{})
+	return versions, err
+}
+
+// VariableVersion reads the version of a variable with the given ModifyIndex.
+func (c *Client) VariableVersion(ctx context.Context, path string, version uint64) (structs.Variable, error) {
+	variable, _, err := readVariable[structs.Variable](ctx, c, path, url.Values{"version": {formatIndex(version)}}, structs.Query{})
+	return variable, err
+}
+
+// RollbackVariable writes the version with the given ModifyIndex again, as a
+// new one.
+func (c *Client) RollbackVariable(ctx context.Context, path string, version uint64, opts WriteOptions) (structs.Variable, structs.WriteMeta, error) {
+	params := opts.params()
+	params.Set("rollback", formatIndex(version))
+	return writeVariable[structs.Variable](ctx, c, http.MethodPut, path, params, nil)
+}

@@ -1,0 +1,161 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"path"
+	"sync/atomic"
+	"time"
+
+	"github.com/coffer/coffer/structs"
+)
+
+const maxReplySize = 512 << 20
+
+// request is one call, which may take a try at each server.
+type request struct {
+	method string
+	path   string // escaped
+	params url.Values
+	body   any // sent as JSON, unless nil
+
+	// repeatable marks a request other than a GET that does no harm if repeated.
+	repeatable bool
+	// wait is how long the server may hold the request, on top of the timeout.
+	wait time.Duration
+
+	// upload is sent instead of body; uploadSize is -1 if unknown.
+	upload     io.Reader
+	uploadSize int64
+	// download leaves the body of a successful reply unread.
+	download bool
+}
+
+func (r request) changesState() bool { return r.method != http.MethodGet && !r.repeatable }
+
+// reply is a server's answer. Of a failure, only the header is of use.
+type reply struct {
+	header http.Header
+	body   []byte
+	stream io.ReadCloser // of a download
+	size   int64         // of the stream; -1 if unknown
+}
+
+// send tries r at each server in turn, for as long as that is safe.
+func (c *Client) send(ctx context.Context, r request) (reply, error) {
+	if path.Clean(r.path) != r.path {
+		return reply{}, structs.Errorf(structs.ErrInvalid, `a name or ID cannot be empty, "." or ".."`)
+	}
+	payload, err := encodeBody(r.body)
+	if err != nil {
+		return reply{}, err
+	}
+	token, err := c.credential()
+	if err != nil {
+		return reply{}, err
+	}
+	params := url.Values{"namespace": {c.namespace}}
+	maps.Copy(params, r.params)
+	target := r.path + "?" + params.Encode()
+
+	s := c.servers
+	count, first := int64(len(s.addresses)), s.preferred.Load()
+	var failures []error
+	for n := range count {
+		at := (first + n) % count
+		answer, connected, err := s.try(ctx, s.addresses[at], target, token, payload, r)
+		unavailable := errors.Is(err, structs.ErrUnavailable)
+		if !unavailable && !errors.Is(err, structs.ErrOutcomeUnknown) {
+			return answer, err
+		}
+		s.preferred.CompareAndSwap(at, (at+1)%count)
+		if !unavailable || ctx.Err() != nil || connected && r.upload != nil {
+			return answer, err
+		}
+		failures = append(failures, err)
+	}
+	return reply{}, errors.Join(failures...)
+}
+
+// try sends r to one server. Its error matches ErrUnavailable only if another
+// try is safe.
+func (s *servers) try(ctx context.Context, address, target, token string, payload []byte, r request) (_ reply, connected bool, _ error) {
+	tryCtx := ctx
+	if r.upload == nil && !r.download {
+		limit := s.timeout + r.wait
+		var cancel context.CancelFunc
+		tryCtx, cancel = context.WithTimeoutCause(ctx, limit, timeoutError(limit))
+		defer cancel()
+	}
+	// Until there is a connection, nothing can have been sent. The transport
+	// asks for a second one only if it knows that the first did no harm.
+	var hasConn atomic.Bool
+	tryCtx = httptrace.WithClientTrace(tryCtx, &httptrace.ClientTrace{
+		GetConn: func(string) { hasConn.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { hasConn.Store(true) },
+	})
+	req, err := r.build(tryCtx, address+target, token, payload)
+	if err != nil {
+		return reply{}, false, err
+	}
+	answer, status, err := s.exchange(req, r.download)
+	connected = hasConn.Load()
+	switch {
+	case err == nil && status/100 == 2:
+		return answer, connected, nil
+	case err == nil:
+		return answer, connected, statusError(status, answer, r.changesState())
+	case connected && r.changesState():
+		err = structs.Errorf(structs.ErrOutcomeUnknown, "the write may or may not have been applied, so check before repeating it: no answer from %s: %w", address, err)
+	case errors.Is(ctx.Err(), context.Canceled):
+		err = ctx.Err()
+	default:
+		err = structs.Errorf(structs.ErrUnavailable, "cannot reach %s: %w", address, err)
+	}
+	return reply{}, connected, err
+}
+
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string { return "timed out after " + time.Duration(e).String() }
+
+func (r request) build(ctx context.Context, url, token string, payload []byte) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, r.method, url, bytes.NewReader(payload))
+	if err != nil {
+		return nil, err
+	}
+	if r.upload != nil {
+		req.Body, req.GetBody, req.ContentLength = io.NopCloser(r.upload), nil, r.uploadSize
+		req.Header.Set("Content-Type", "application/octet-stream")
+	} else if payload != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	return req, nil
+}
+
+// exchange sends req and reads the whole answer, but for a successful download.
+func (s *servers) exchange(req *http.Request, download bool) (answer reply, status int, err error) {
+	resp, err := s.transport.RoundTrip(req)
+	if err != nil {
+		return reply{}, 0, err
+	}
+	if download && resp.StatusCode == http.StatusOK {
+		return reply{header: resp.Header, stream: resp.Body, size: resp.ContentLength}, resp.StatusCode, nil
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReplySize+1))
+	if len(body) > maxReplySize {
+		err = fmt.Errorf("the reply is over %d bytes", maxReplySize)
+	}
+	return reply{header: resp.Header, body: body}, resp.StatusCode, err
+}

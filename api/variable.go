@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// WriteOptions are the conditions of a write to a variable. The zero value
+// writes whatever is there.
+type WriteOptions struct {
+	// CAS is the ModifyIndex that the variable must have, or 0 if it must be
+	// absent. Otherwise the write fails with a [structs.ConflictError].
+	CAS *uint64
+	// LockID lets the holder of the variable's lock replace its items. Only
+	// [Client.PutVariable] uses it.
+	LockID string
+}
+
+func (o WriteOptions) params() url.Values {
+	params := url.Values{}
+	if o.CAS != nil {
+		params.Set("cas", formatIndex(*o.CAS))
+	}
+	return params
+}
+
+// variableBody is what a client may say of a variable that it writes.
+type variableBody struct {
+	structs.Content
+	Lock *structs.Lock `json:",omitempty"`
+}
+
+// Variable reads a variable. With [structs.ErrNotFound] the metadata is filled
+// in too, so that the caller can wait for the variable to appear.
+func (c *Client) Variable(ctx context.Context, path string, q structs.Query) (structs.Variable, structs.QueryMeta, error) {
+	return readVariable[structs.Variable](ctx, c, path, nil, q)
+}
+
+// Variables returns a page of the variables that the caller may list, without
+// their items.
+func (c *Client) Variables(ctx context.Context, q structs.ListQuery) ([]structs.VariableMetadata, structs.QueryMeta, error) {
+	return list[structs.VariableMetadata](ctx, c, "/v1/vars", q)
+}
+
+// PutVariable creates a variable, or replaces all of its items.
+func (c *Client) PutVariable(ctx context.Context, path string, content structs.Content, opts WriteOptions) (structs.Variable, structs.WriteMeta, error) {
+	body := variableBody{Content: content}
+	if opts.LockID != "" {
+		body.Lock = &structs.Lock{ID: opts.LockID}
+	}
+	return writeVariable[structs.Variable](ctx, c, http.MethodPut, path, opts.params(), body)
+}
+
+// PatchVariable sets and removes some items, and keeps the others. A caller
+// that may not read gets back only the items that it sent.
+func (c *Client) PatchVariable(ctx context.Context, path string, patch structs.Patch, opts WriteOptions) (structs.Variable, structs.WriteMeta, error) {
+	return writeVariable[structs.Variable](ctx, c, http.MethodPatch, path, opts.params(), patch)
+}
+
+// DeleteVariable deletes a variable but keeps its history, so that
+// [Client.RollbackVariable] can bring it back. An absent one is no error.
+func (c *Client) DeleteVariable(ctx context.Context, path string, opts WriteOptions) (structs.WriteMeta, error) {
+	params := opts.params()
+	params.Set("soft", "true")
+	_, meta, err := writeVariable[noBody](ctx, c, http.MethodDelete, path, params, nil)
+	return meta, err
+}
+
+// PurgeVariable removes a variable and its history for good. An absent one is
+// no error.
+func (c *Client) PurgeVariable(ctx context.Context, path string, opts WriteOptions) (structs.WriteMeta, error) {
+	_, meta, err := writeVariable[noBody](ctx, c, http.MethodDelete, path, opts.params(), nil)
+	return meta, err
+}
+
+// Txn applies all of a transaction's operations, or none. Those without a
+// namespace get the client's. Failed conditions give a [structs.TxnConflictError].
+func (c *Client) Txn(ctx context.Context, txn structs.Txn) (structs.TxnResult, structs.WriteMeta, error) {
+	return write[structs.TxnResult](ctx, c, http.MethodPut, "/v1/vars/txn", nil, txn)
+}
+
+// A valid path needs no escaping, and an invalid one might name another route.
+
+func readVariable[T any](ctx context.Context, c *Client, path string, params url.Values, q structs.Query) (none T, _ structs.QueryMeta, _ error) {
+	if err := structs.ValidatePath(path); err != nil {
+		return none, structs.QueryMeta{}, err
+	}
+	return read[T](ctx, c, "/v1/var/"+path, params, q)
+}
+
+func writeVariable[T any](ctx context.Context, c *Client, method, path string, params url.Values, body any) (none T, _ structs.WriteMeta, _ error) {
+	if err := structs.ValidatePath(path); err != nil {
+		return none, structs.WriteMeta{}, err
+	}
+	return write[T](ctx, c, method, "/v1/var/"+path, params, body)
+}
