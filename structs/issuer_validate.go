@@ -1,0 +1,204 @@
+package structs
+
+import (
+	"crypto/x509"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const (
+	maxIssuerList   = 64       // audiences, namespaces, bound claims, and values of each
+	maxIssuerText   = 1024     // a URL, audience, claim name or bound value
+	maxIssuerBlob   = 64 << 10 // JWKS and CACert
+	maxChainClaims  = 8
+	trustDomainText = "abcdefghijklmnopqrstuvwxyz0123456789.-_"
+)
+
+// Validate reports every mistake that i has on its own. The server also checks
+// its inline keys, its token file, and that it shares no paths by accident.
+func (i Issuer) Validate() error {
+	var faults Faults
+	faults.Add(ValidateName("issuer", i.Name))
+	if i.Name == OwnIssuer {
+		faults.Addf("the issuer name %q is reserved for coffer's own workloads", OwnIssuer)
+	}
+	faults.Add(validateTexts("Audience", i.Audience))
+	faults.Add(i.validateType())
+	faults.Add(i.validateKeySource())
+	faults.Add(i.validateNamespaces())
+	faults.Add(i.validateMapping())
+
+	if len(i.BoundClaims) > maxIssuerList {
+		faults.Addf("BoundClaims has %d claims; the limit is %d", len(i.BoundClaims), maxIssuerList)
+	}
+	for _, claim := range slices.Sorted(maps.Keys(i.BoundClaims)) {
+		faults.Add(validateText("the name of a bound claim", claim))
+		faults.Add(validateTexts("bound claim "+quoteName(claim), i.BoundClaims[claim]))
+	}
+	if len(i.Policies) > maxLinks {
+		faults.Addf("an issuer has at most %d policies, not %d", maxLinks, len(i.Policies))
+	}
+	for _, policy := range i.Policies {
+		faults.Add(ValidateName("policy", policy))
+	}
+	return faults.Err()
+}
+
+func (i Issuer) validateType() error {
+	var faults Faults
+	switch i.Type {
+	case NomadIssuer:
+	case KubernetesIssuer, CustomIssuer:
+		if i.Issuer == "" {
+			faults.Addf(`a %s issuer needs Issuer, the "iss" claim of its tokens`, i.Type)
+		}
+	case GitHubIssuer:
+		faults.Add(i.validateBindings([]string{"repository_id", "repository_owner_id"}, []string{"ref", "environment", "job_workflow_ref"}))
+	case GitLabIssuer:
+		faults.Add(i.validateBindings([]string{"project_id", "namespace_id"}, []string{"ref_path", "ref", "environment"}))
+	case SPIFFEIssuer:
+		if i.TrustDomain == "" || strings.Trim(i.TrustDomain, trustDomainText) != "" {
+			faults.Addf("a spiffe issuer needs a TrustDomain such as prod.example: lower-case letters, digits and . - _")
+		}
+	default:
+		faults.Addf("Type must be nomad, kubernetes, github, gitlab, spiffe or custom")
+	}
+	faults.Add(validateLength("Issuer", i.Issuer, maxIssuerText))
+	faults.Add(validateLength("TrustDomain", i.TrustDomain, maxIssuerText))
+	if i.TrustDomain != "" && i.Type != SPIFFEIssuer {
+		faults.Addf("only a spiffe issuer takes a TrustDomain")
+	}
+	if i.AnyRef && i.Type != GitHubIssuer && i.Type != GitLabIssuer {
+		faults.Addf("only a github or gitlab issuer takes AnyRef")
+	}
+	return faults.Err()
+}
+
+// validateBindings guards the platforms on which strangers get tokens from the
+// same issuer, for any audience.
+func (i Issuer) validateBindings(idClaims, refClaims []string) error {
+	binds := func(claims []string, tooWide func(glob string) bool) bool {
+		return slices.ContainsFunc(claims, func(claim string) bool {
+			globs := i.BoundClaims[claim]
+			return len(globs) > 0 && !slices.ContainsFunc(globs, tooWide)
+		})
+	}
+	var faults Faults
+	if !binds(idClaims, func(glob string) bool { return strings.Trim(glob, "0123456789") != "" }) {
+		faults.Addf("anyone on %s can get a token from this issuer: BoundClaims must bind %s to numeric IDs", i.Type, strings.Join(idClaims, " or "))
+	}
+	if !i.AnyRef && !binds(refClaims, func(glob string) bool { return strings.Trim(glob, "*") == "" }) {
+		faults.Addf("anyone who can push a branch would get access: BoundClaims must bind %s, or set AnyRef", strings.Join(refClaims, " or "))
+	}
+	return faults.Err()
+}
+
+func (i Issuer) validateKeySource() error {
+	var faults Faults
+	switch {
+	case i.HasInlineKeys():
+		if i.JWKSURL != "" || i.CACert != "" || i.BearerTokenFile != "" {
+			faults.Addf("with an inline JWKS nothing is fetched: remove JWKSURL, CACert and BearerTokenFile")
+		}
+		if len(i.JWKS) > maxIssuerBlob {
+			faults.Addf("JWKS has %d bytes; the limit is %d", len(i.JWKS), maxIssuerBlob)
+		}
+	case i.JWKSURL != "":
+		faults.Add(validateKeyURL("JWKSURL", i.JWKSURL))
+	case i.ExpectedIssuer() != "":
+		faults.Add(validateKeyURL("Issuer, from which the keys are discovered,", i.ExpectedIssuer()))
+	default:
+		faults.Addf("the issuer has no keys: set JWKSURL, JWKS, or Issuer for OIDC discovery")
+	}
+	faults.Add(validateLength("BearerTokenFile", i.BearerTokenFile, maxIssuerText))
+	if err := validateLength("CACert", i.CACert, maxIssuerBlob); err != nil {
+		faults.Add(err)
+	} else if strings.Contains(i.CACert, "PRIVATE KEY") {
+		faults.Addf("CACert holds a private key: give only the certificate")
+	} else if i.CACert != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(i.CACert)) {
+		faults.Addf("CACert holds no PEM certificate")
+	}
+	return faults.Err()
+}
+
+// validateKeyURL never quotes the URL, which may hold a password.
+func validateKeyURL(field, text string) error {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.Hostname() == "" || len(text) > maxIssuerText:
+		return Errorf(ErrInvalid, "%s must be an https URL of at most %d bytes", field, maxIssuerText)
+	case u.User != nil:
+		return Errorf(ErrInvalid, "%s must not hold a user or password: use BearerTokenFile", field)
+	case u.Scheme != "https" && (u.Scheme != "http" || !IsLoopbackHost(u.Hostname())):
+		return Errorf(ErrInvalid, "%s must use https, or http on a loopback address", field)
+	}
+	return nil
+}
+
+// IsLoopbackHost reports whether host, which has no port, names this machine.
+func IsLoopbackHost(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+func (i Issuer) validateNamespaces() error {
+	if err := validateTexts("Namespaces", i.Namespaces); err != nil {
+		return err
+	}
+	var faults Faults
+	for _, glob := range i.Namespaces {
+		if ValidateName("namespace", strings.ReplaceAll(glob, "*", "-")) != nil {
+			faults.Addf("namespace %s must be up to %d letters, digits, dashes and *", quoteName(glob), maxNameLength)
+		}
+	}
+	claimed := i.Type == NomadIssuer || i.Type == KubernetesIssuer || i.Mapping != nil && i.Mapping.NamespaceClaim != ""
+	if !claimed && (len(i.Namespaces) > 1 || strings.Contains(i.Namespaces[0], "*")) {
+		faults.Addf("no claim of this issuer names a namespace, so Namespaces must be exactly one, without *")
+	}
+	return faults.Err()
+}
+
+func (i Issuer) validateMapping() error {
+	var faults Faults
+	m := i.Mapping
+	switch {
+	case m == nil && i.Type == CustomIssuer:
+		faults.Addf("a custom issuer needs a Mapping with a Root and Segments")
+	case m == nil:
+	case i.Type == NomadIssuer || i.Type == KubernetesIssuer || i.Type == GitHubIssuer:
+		faults.Addf("a %s issuer takes no Mapping", i.Type)
+	default:
+		if err := ValidatePath(m.Root); err != nil {
+			faults.Addf("Mapping.Root: %w", err)
+		}
+		faults.Add(validateLength("Mapping.NamespaceClaim", m.NamespaceClaim, maxIssuerText))
+		if len(m.Segments) > maxChainClaims || len(m.Segments) == 0 && i.Type != SPIFFEIssuer {
+			faults.Addf("Mapping.Segments has 1 to %d claims, not %d", maxChainClaims, len(m.Segments))
+		}
+		for _, claim := range m.Segments {
+			faults.Add(validateText("a claim of Mapping.Segments", claim))
+		}
+	}
+	return faults.Err()
+}
+
+func validateTexts(field string, texts []string) error {
+	if len(texts) == 0 || len(texts) > maxIssuerList {
+		return Errorf(ErrInvalid, "%s needs 1 to %d values, not %d", field, maxIssuerList, len(texts))
+	}
+	var faults Faults
+	for _, text := range texts {
+		faults.Add(validateText("a value of "+field, text))
+	}
+	return faults.Err()
+}
+
+func validateText(field, text string) error {
+	if text == "" {
+		return Errorf(ErrInvalid, "%s is empty", field)
+	}
+	return validateLength(field, text, maxIssuerText)
+}
