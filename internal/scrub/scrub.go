@@ -1,0 +1,194 @@
+// Package scrub hides known secret values in text that others wrote: the
+// messages and logs of a plugin, or the errors of a remote system.
+//
+// It guards against accidents, such as an error that quotes its input. It cannot
+// stop a program that sets out to disguise a value.
+package scrub
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Mask stands in for what is hidden.
+const Mask = "[redacted]"
+
+// shortForm is the length under which a form is hidden only where it stands as
+// a word. Otherwise the value "e" would leave no message readable.
+const shortForm = 4
+
+// A Scrubber hides a fixed set of values. It is safe for concurrent use, and
+// costs next to nothing until it is used. A nil Scrubber hides nothing.
+type Scrubber struct {
+	values []string
+	expand sync.Once
+	forms  []string
+}
+
+// New returns a Scrubber of values, which must not change afterwards.
+func New(values ...string) *Scrubber { return &Scrubber{values: values} }
+
+// Size is the total length of the values.
+func (s *Scrubber) Size() (bytes int) {
+	if s != nil {
+		for _, value := range s.values {
+			bytes += len(value)
+		}
+	}
+	return bytes
+}
+
+// Text returns text with every value replaced by [Mask], whether it appears as
+// it is, trimmed, quoted, escaped or encoded. So is each line of a value.
+func (s *Scrubber) Text(text string) string { return Text(text, s) }
+
+// Error returns an error with the scrubbed message of err, or nil for nil. It
+// matches what err matches under [errors.Is], but cannot be unwrapped.
+func (s *Scrubber) Error(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &scrubbedError{message: s.Text(err.Error()), cause: err}
+}
+
+// Text hides the values of all the scrubbers at once. Every match is found
+// before any is replaced, so a value that holds or overlaps another goes whole.
+func Text(text string, scrubbers ...*Scrubber) string {
+	var hidden []bool
+	for _, s := range scrubbers {
+		for _, form := range s.allForms() {
+			if !strings.Contains(text, form) {
+				continue
+			}
+			if hidden == nil {
+				hidden = make([]bool, len(text))
+			}
+			mark(hidden, text, form)
+		}
+	}
+	if hidden == nil {
+		return text
+	}
+	var out strings.Builder
+	for i := range len(text) {
+		if !hidden[i] {
+			out.WriteByte(text[i])
+		} else if i == 0 || !hidden[i-1] {
+			out.WriteString(Mask)
+		}
+	}
+	return out.String()
+}
+
+// mark sets hidden for the bytes of each occurrence of form in text.
+func mark(hidden []bool, text, form string) {
+	marked := 0
+	for start := 0; ; start++ {
+		skip := strings.Index(text[start:], form)
+		if skip < 0 {
+			return
+		}
+		start += skip
+		end := start + len(form)
+		if len(form) < shortForm && (isWordByte(text, start-1) || isWordByte(text, end)) {
+			continue
+		}
+		for marked = max(marked, start); marked < end; marked++ {
+			hidden[marked] = true
+		}
+	}
+}
+
+func isWordByte(text string, i int) bool {
+	if i < 0 || i >= len(text) {
+		return false
+	}
+	c := text[i]
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
+
+func (s *Scrubber) allForms() []string {
+	if s == nil {
+		return nil
+	}
+	s.expand.Do(func() {
+		for _, value := range s.values {
+			s.forms = appendForms(s.forms, value)
+		}
+	})
+	return s.forms
+}
+
+// appendForms appends the distinct ways in which value is commonly printed.
+func appendForms(all []string, value string) []string {
+	trimmed := strings.TrimSpace(value)
+	if trimmed == "" {
+		return all
+	}
+	forms := append(escapes(value), encodings(value)...)
+	if trimmed != value {
+		forms = append(forms, escapes(trimmed)...)
+	}
+	if strings.ContainsAny(trimmed, "\r\n") {
+		for line := range strings.FieldsFuncSeq(trimmed, func(r rune) bool { return r == '\r' || r == '\n' }) {
+			if line = strings.TrimSpace(line); line != "" {
+				forms = append(forms, line, goQuoted(line))
+			}
+		}
+	}
+	slices.Sort(forms)
+	return append(all, slices.Compact(forms)...)
+}
+
+func escapes(value string) []string {
+	return []string{
+		value,
+		goQuoted(value),
+		goQuoted(goQuoted(value)), // a message with %q, in a structured log
+		unwrap(strconv.QuoteToASCII(value)),
+		jsonQuoted(value, true),
+		jsonQuoted(value, false),
+		url.QueryEscape(value),
+		url.PathEscape(value),
+		url.User(value).String(),
+		strings.ReplaceAll(value, `'`, `''`), // SQL
+		strings.ReplaceAll(value, `"`, `""`), // SQL and CSV
+	}
+}
+
+func encodings(value string) []string {
+	raw := []byte(value)
+	return []string{
+		base64.RawStdEncoding.EncodeToString(raw),
+		base64.RawURLEncoding.EncodeToString(raw),
+		hex.EncodeToString(raw),
+	}
+}
+
+func goQuoted(value string) string { return unwrap(strconv.Quote(value)) }
+
+func jsonQuoted(value string, escapeHTML bool) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(escapeHTML)
+	_ = encoder.Encode(value) // a string always encodes
+	return unwrap(strings.TrimSuffix(quoted.String(), "\n"))
+}
+
+// unwrap drops the quotation marks around a quoted string.
+func unwrap(quoted string) string { return quoted[1 : len(quoted)-1] }
+
+type scrubbedError struct {
+	message string
+	cause   error
+}
+
+func (e *scrubbedError) Error() string        { return e.message }
+func (e *scrubbedError) Is(target error) bool { return errors.Is(e.cause, target) }

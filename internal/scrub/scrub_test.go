@@ -1,0 +1,75 @@
+package scrub_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/coffer/coffer/internal/scrub"
+)
+
+func TestText(t *testing.T) {
+	for _, test := range []struct {
+		name       string
+		values     []string
+		text, want string
+	}{
+		{"absent", []string{"hunter2"}, "all is well", "all is well"},
+		{"every occurrence", []string{"hunter2"}, "hunter2, xhunter2x", "#, x#x"},
+		{"one inside another", []string{"pass", "password-123"}, "got password-123.", "got #."},
+		{"overlapping", []string{"abcdef", "defghi"}, "<abcdefghi>", "<#>"},
+		{"overlapping itself", []string{"abab"}, "<ababab>", "<#>"},
+		{"short, as a word only", []string{"e"}, `the value "e" is weak`, `the value "#" is weak`},
+		{"blank", []string{"", " \n"}, "a \nb", "a \nb"},
+		{"trimmed", []string{" hunter2\n"}, "(hunter2)", "(#)"},
+		{"one line of several", []string{"first line\r\nsecond line\n"}, "\tsecond line!", "\t#!"},
+		{"part of the mask", []string{"hunter2", "redacted"}, "hunter2", "#"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			want := strings.ReplaceAll(test.want, "#", scrub.Mask)
+			if got := scrub.New(test.values...).Text(test.text); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
+func TestPrintedFormsAreHidden(t *testing.T) {
+	const value = "s3 \"cr\\et' <é>&/\x01?"
+	asJSON, err := json.Marshal(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	scrubber := scrub.New(value)
+	for _, printed := range []string{
+		fmt.Sprintf("%q", value),
+		fmt.Sprintf("%+q", value),
+		fmt.Sprintf("%q", fmt.Sprintf("%q", value)),
+		fmt.Sprintf("%x", value),
+		string(asJSON),
+		url.QueryEscape(value),
+		url.PathEscape(value),
+		url.User(value).String(),
+		strings.ReplaceAll(value, "'", "''"),
+		base64.StdEncoding.EncodeToString([]byte(value)),
+	} {
+		if got := scrubber.Text(printed); strings.Trim(got, `"\=`) != scrub.Mask {
+			t.Errorf("%s became %s", printed, got)
+		}
+	}
+}
+
+func TestErrorKeepsItsKindButNotItsText(t *testing.T) {
+	err := scrub.New("hunter2").Error(fmt.Errorf("send hunter2: %w", io.EOF))
+	if err.Error() != "send "+scrub.Mask+": EOF" || !errors.Is(err, io.EOF) || errors.Unwrap(err) != nil {
+		t.Errorf("got %#v", err)
+	}
+	if err := (*scrub.Scrubber)(nil).Error(nil); err != nil {
+		t.Errorf("nil became %v", err)
+	}
+}
