@@ -1,0 +1,108 @@
+// Package testpki is a certificate authority for tests.
+package testpki
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// CA issues certificates that are good for loopback servers and for clients.
+type CA struct {
+	// File holds the CA's certificate.
+	File string
+	Pool *x509.CertPool
+
+	t    testing.TB
+	self Leaf
+}
+
+// Leaf is a certificate and its key, in memory and in files.
+type Leaf struct {
+	Pair              tls.Certificate
+	CertFile, KeyFile string
+}
+
+// New returns a CA of its own.
+func New(t testing.TB) *CA {
+	t.Helper()
+	template := template("test CA", time.Now().AddDate(-1, 0, 0), time.Now().AddDate(2, 0, 0))
+	template.IsCA, template.BasicConstraintsValid, template.KeyUsage = true, true, x509.KeyUsageCertSign
+	ca := &CA{t: t, self: sign(t, template, nil), Pool: x509.NewCertPool()}
+	ca.File = ca.self.CertFile
+	ca.Pool.AddCert(ca.self.Pair.Leaf)
+	return ca
+}
+
+// Issue returns a certificate that is good for a year.
+func (ca *CA) Issue(name string) Leaf {
+	ca.t.Helper()
+	return ca.IssueFor(name, time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0))
+}
+
+// IssueFor returns a certificate with the given dates.
+func (ca *CA) IssueFor(name string, from, until time.Time) Leaf {
+	ca.t.Helper()
+	return sign(ca.t, template(name, from, until), &ca.self)
+}
+
+// SelfSigned returns a certificate that no CA vouches for.
+func SelfSigned(t testing.TB) Leaf {
+	t.Helper()
+	return sign(t, template("self-signed", time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)), nil)
+}
+
+// Overwrite gives the file at path the contents of the file at source.
+func Overwrite(t testing.TB, path, source string) {
+	t.Helper()
+	contents, err := os.ReadFile(source)
+	check(t, err)
+	check(t, os.WriteFile(path, contents, 0o600))
+}
+
+func template(name string, from, until time.Time) *x509.Certificate {
+	return &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, NotBefore: from, NotAfter: until,
+		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+	}
+}
+
+func sign(t testing.TB, template *x509.Certificate, issuer *Leaf) Leaf {
+	t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	check(t, err)
+	signer := tls.Certificate{Leaf: template, PrivateKey: key}
+	if issuer != nil {
+		signer = issuer.Pair
+	}
+	certDER, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey)
+	check(t, err)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	check(t, err)
+
+	dir := t.TempDir()
+	leaf := Leaf{CertFile: filepath.Join(dir, "cert.pem"), KeyFile: filepath.Join(dir, "key.pem")}
+	check(t, os.WriteFile(leaf.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o600))
+	check(t, os.WriteFile(leaf.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+	leaf.Pair, err = tls.LoadX509KeyPair(leaf.CertFile, leaf.KeyFile)
+	check(t, err)
+	return leaf
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
