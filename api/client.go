@@ -58,6 +58,7 @@ type Client struct {
 	namespace string
 	token     string
 	tokenFile string
+	renewal   *atomic.Pointer[renewal] // nil unless made by KeepRenewed
 }
 
 // servers is the part that derived clients share.
@@ -100,7 +101,7 @@ func (c *Client) InNamespace(name string) *Client {
 // shares c's connections.
 func (c *Client) WithToken(token string) *Client {
 	derived := *c
-	derived.token, derived.tokenFile = token, ""
+	derived.token, derived.tokenFile, derived.renewal = token, "", nil
 	return &derived
 }
 
@@ -113,8 +114,8 @@ func (c *Client) Addresses() []string { return slices.Clone(c.servers.addresses)
 // Close closes idle connections. The client remains usable.
 func (c *Client) Close() { c.servers.transport.CloseIdleConnections() }
 
-// credential returns the token for a request that is about to be sent.
-func (c *Client) credential() (string, error) {
+// configuredToken returns the token that was given, or is now in the file.
+func (c *Client) configuredToken() (string, error) {
 	token := c.token
 	if c.tokenFile != "" {
 		var err error

@@ -57,7 +57,7 @@ func (c *Client) send(ctx context.Context, r request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	token, err := c.credential()
+	token, err := c.CurrentToken()
 	if err != nil {
 		return reply{}, err
 	}
