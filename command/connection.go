@@ -1,0 +1,114 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/coffer/coffer/api"
+)
+
+// connection holds the flags that say how to reach a server, and what came of them.
+type connection struct {
+	flags *pflag.FlagSet
+
+	address, namespace, region    string
+	token, tokenFile              string
+	caCert, clientCert, clientKey string
+
+	client    *api.Client // once made
+	anonymous bool        // no token was found
+}
+
+func (n *connection) addFlags(root *cobra.Command) {
+	n.flags = root.PersistentFlags()
+	n.flags.StringVar(&n.address, "address", "", "server `URL`, or several with commas (COFFER_ADDR; default "+api.DefaultAddress+")")
+	n.flags.StringVar(&n.namespace, "namespace", "", "`NAME` of the namespace (COFFER_NAMESPACE; default \"default\")")
+	n.flags.StringVar(&n.token, "token", "", "ACL `TOKEN` or JWT, which other local users can see here (prefer COFFER_TOKEN)")
+	n.flags.StringVar(&n.tokenFile, "token-file", "", "`FILE` with the token, read on each use (COFFER_TOKEN_FILE)")
+	n.flags.StringVar(&n.caCert, "ca-cert", "", "PEM `FILE` of the authorities to trust (COFFER_CACERT)")
+	n.flags.StringVar(&n.clientCert, "client-cert", "", "PEM `FILE` of a client certificate (COFFER_CLIENT_CERT)")
+	n.flags.StringVar(&n.clientKey, "client-key", "", "PEM `FILE` of its key (COFFER_CLIENT_KEY)")
+	n.flags.StringVar(&n.region, "region", "global", "accepted as in Nomad")
+	n.flags.Lookup("region").Hidden = true
+}
+
+func (n *connection) close() {
+	if n.client != nil {
+		n.client.Close()
+	}
+}
+
+// online adapts the body of a command that calls a server to cobra's RunE.
+func (c *cli) online(run func(cmd *cobra.Command, client *api.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := c.client()
+		if err != nil {
+			return err
+		}
+		return run(cmd, client, args)
+	}
+}
+
+// client returns the client that the flags and the environment describe.
+func (c *cli) client() (*api.Client, error) {
+	if c.connection.client != nil {
+		return c.connection.client, nil
+	}
+	cfg, err := c.clientConfig()
+	if err != nil {
+		return nil, err
+	}
+	c.connection.anonymous = cfg.Token == "" && cfg.TokenFile == ""
+	c.connection.client, err = api.New(cfg)
+	return c.connection.client, err
+}
+
+// clientConfig resolves the connection settings: a flag, else its variable.
+func (c *cli) clientConfig() (api.Config, error) {
+	n := &c.connection
+	if n.region != "global" && n.region != "" {
+		return api.Config{}, fmt.Errorf(`there is no region %q: coffer has only "global"`, n.region)
+	}
+	cfg := api.Config{
+		Addresses:  strings.FieldsFunc(cmp.Or(n.address, c.getenv("COFFER_ADDR")), func(r rune) bool { return r == ',' || r == ' ' }),
+		Namespace:  cmp.Or(n.namespace, c.getenv("COFFER_NAMESPACE")),
+		CACert:     cmp.Or(n.caCert, c.getenv("COFFER_CACERT")),
+		ClientCert: cmp.Or(n.clientCert, c.getenv("COFFER_CLIENT_CERT")),
+		ClientKey:  cmp.Or(n.clientKey, c.getenv("COFFER_CLIENT_KEY")),
+	}
+	// A token that is given but empty, as by a script's unset variable, means
+	// none. It must not fall through to a more powerful one.
+	token, hasToken := c.lookupEnv("COFFER_TOKEN")
+	tokenFile, hasTokenFile := c.lookupEnv("COFFER_TOKEN_FILE")
+	var err error
+	switch {
+	case n.flags.Changed("token") || n.flags.Changed("token-file"):
+		cfg.Token, cfg.TokenFile = n.token, n.tokenFile
+	case token != "" && tokenFile != "":
+		err = errors.New("both COFFER_TOKEN and COFFER_TOKEN_FILE are set: unset one")
+	case hasToken || hasTokenFile:
+		cfg.Token, cfg.TokenFile = token, tokenFile
+	default:
+		cfg.Token, err = c.savedTokenFor(cfg)
+	}
+	return cfg, err
+}
+
+// savedTokenFor returns the saved token if cfg leads only to its address.
+func (c *cli) savedTokenFor(cfg api.Config) (string, error) {
+	saved, err := c.loadToken()
+	if err != nil || saved.Token == "" {
+		return "", err
+	}
+	client, err := api.New(cfg)
+	if err != nil || !slices.Equal(client.Addresses(), []string{saved.Address}) {
+		return "", err
+	}
+	return saved.Token, nil
+}

@@ -1,0 +1,81 @@
+package command
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// exitError ends the program with a code of its choice. Without a cause it
+// prints nothing.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e *exitError) Unwrap() error { return e.cause }
+
+func (e *exitError) Error() string {
+	if e.cause == nil {
+		return fmt.Sprintf("exit status %d", e.code)
+	}
+	return e.cause.Error()
+}
+
+// hintedError is an error with an obvious next step.
+type hintedError struct {
+	error
+	hint string
+}
+
+func (e *hintedError) Unwrap() error { return e.error }
+
+// withHint adds advice to err, which is printed below it.
+func withHint(err error, format string, args ...any) error {
+	return &hintedError{err, fmt.Sprintf(format, args...)}
+}
+
+// report prints a command's error, if any, and returns the exit code.
+func (c *cli) report(err error) int {
+	if err == nil {
+		return 0
+	}
+	code := 1
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		if code = exit.code; exit.cause == nil {
+			return code
+		}
+	}
+	if errors.Is(err, context.Canceled) && !errors.Is(err, structs.ErrOutcomeUnknown) {
+		c.notef("Interrupted.")
+		return code
+	}
+	c.notef("Error: %v", err)
+	if hint := c.hintFor(err); hint != "" {
+		c.notef("%s", hint)
+	}
+	return code
+}
+
+func (c *cli) hintFor(err error) string {
+	if errors.Is(err, structs.ErrPermissionDenied) && c.connection.anonymous {
+		return `No token was sent: set COFFER_TOKEN or COFFER_TOKEN_FILE. "coffer acl explain" tells why an access is denied.`
+	}
+	if hinted, ok := errors.AsType[*hintedError](err); ok {
+		return hinted.hint
+	}
+	if errors.Is(err, structs.ErrPermissionDenied) {
+		return `"coffer whoami" shows what your token is, and "coffer acl explain" why an access is denied.`
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "If the server's certificate comes from your own authority, set COFFER_CACERT to that authority's PEM file."
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && errors.Is(err, structs.ErrUnavailable) {
+		return `Start a server with "coffer server", or set COFFER_ADDR to the address of one.`
+	}
+	return ""
+}

@@ -1,0 +1,9 @@
+package command
+
+import "github.com/spf13/cobra"
+
+func (c *cli) operatorCommand() *cobra.Command {
+	return group("operator", "Look after a cluster: keys, peers and backups",
+		c.keyringCommand(),
+	)
+}

@@ -1,0 +1,102 @@
+package command
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+func (c *cli) keyringCommand() *cobra.Command {
+	return group("keyring", "Manage the keys that encrypt variables and sign workloads' tokens",
+		c.keyringListCommand(),
+		c.keyringRotateCommand(),
+		c.keyringRemoveCommand(),
+	)
+}
+
+func (c *cli) keyringListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the keys",
+		Long: `List the keys and their states. No key material is shown.
+
+Needs the operator capability keyring-read.`,
+		Example: "  coffer operator keyring list",
+		Args:    argCount(0, 0),
+	}
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		keys, err := client.Keys(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return out.print(keys, keyTable(keys...))
+	})
+	return cmd
+}
+
+func (c *cli) keyringRotateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate",
+		Short: "Make a new key the active one",
+		Long: `Make a new key the one that encrypts and signs. Older keys still decrypt and
+verify. With --full the servers also re-encrypt everything in the background;
+the old keys are "rekeying" until that is done.
+
+Needs the operator capability keyring-rotate.`,
+		Example: `  coffer operator keyring rotate --full
+  coffer operator keyring rotate --prepublish 24h`,
+		Args: argCount(0, 0),
+	}
+	full := cmd.Flags().Bool("full", false, "re-encrypt everything under the new key")
+	delay := cmd.Flags().Duration("prepublish", 0, "publish the key now, and use it only after this `DURATION`")
+	cmd.Flags().Bool("now", false, "use the key at once, which is the default")
+	cmd.MarkFlagsMutuallyExclusive("prepublish", "full")
+	cmd.MarkFlagsMutuallyExclusive("prepublish", "now")
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		rotation := structs.KeyRotation{Full: *full}
+		if *delay < 0 {
+			return usageError(cmd, "--prepublish cannot be negative")
+		} else if *delay > 0 {
+			rotation.PublishTime = time.Now().Add(*delay).UnixNano()
+		}
+		key, err := client.RotateKey(cmd.Context(), rotation)
+		if err != nil {
+			return err
+		}
+		return out.print(key, keyTable(key))
+	})
+	return cmd
+}
+
+func (c *cli) keyringRemoveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "remove KEY-ID",
+		Short: "Remove a key that nothing needs any more",
+		Long: `Remove a key. This is refused while the key protects any data, or has signed a
+token that is still valid. "coffer operator keyring rotate --full" frees it of data.
+
+Needs the operator capability keyring-delete.`,
+		Example: "  coffer operator keyring remove 6f1c2b9e-0d57-4c1a-9a3e-5b8f7d2e4c10",
+		Args:    argCount(1, 1),
+		RunE: c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			if err := client.RemoveKey(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			c.notef("Removed key %s.", args[0])
+			return nil
+		}),
+	}
+}
+
+func keyTable(keys ...structs.RootKey) *table {
+	t := newTable("The keyring is empty.", "Key", "State", "Created", "Active from")
+	for _, key := range keys {
+		t.add(key.KeyID, key.State, unixNano(key.CreateTime), unixNano(key.PublishTime))
+	}
+	return t
+}

@@ -1,0 +1,33 @@
+package command
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set in a release, by the linker flag
+// -X github.com/coffer/coffer/command.version=v1.2.3.
+var version string
+
+// buildVersion returns the version of this binary.
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func (c *cli) versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print the version of this binary", Args: argCount(0, 0)}
+	out := c.addOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		build := struct{ Version, Go, Platform string }{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		return out.print(build, newText("", "coffer "+build.Version+" ("+build.Go+", "+build.Platform+")"))
+	}
+	return offline(cmd)
+}
