@@ -1,0 +1,106 @@
+package acl
+
+import "github.com/coffer/coffer/structs"
+
+// Capability is something that can be done to a variable.
+type Capability string
+
+// The capabilities on variables. Read implies List; nothing else implies anything.
+const (
+	List    Capability = "list"
+	Read    Capability = "read"
+	Write   Capability = "write"
+	Destroy Capability = "destroy"
+)
+
+// ParseCapability returns the capability with the given name.
+func ParseCapability(name string) (Capability, error) {
+	if c := Capability(name); c.right() != 0 {
+		return c, nil
+	}
+	return "", structs.Errorf(structs.ErrInvalid, "unknown capability %.64q: use list, read, write or destroy", name)
+}
+
+// OperatorCapability is something that can be done to the cluster as a whole.
+type OperatorCapability string
+
+// The operator capabilities. The policy "read" grants OperatorRead and
+// KeyringRead; "write" grants all.
+const (
+	OperatorRead  OperatorCapability = "read"
+	OperatorWrite OperatorCapability = "write"
+	KeyringRead   OperatorCapability = "keyring-read"
+	KeyringRotate OperatorCapability = "keyring-rotate"
+	KeyringDelete OperatorCapability = "keyring-delete"
+)
+
+// rights is a set of capabilities of any kind.
+type rights uint16
+
+const (
+	deny rights = 1 << iota
+	mayList
+	mayRead
+	mayWrite
+	mayDestroy
+	maySee // a namespace
+	mayRegister
+	mayReadOperator
+	mayWriteOperator
+	mayReadKeyring
+	mayRotateKeyring
+	mayDeleteKeyring
+
+	implicitRights = mayList | mayRead
+	anyRight       = ^deny
+)
+
+// denies reports whether r holds a deny.
+func (r rights) denies() bool { return r&deny != 0 }
+
+// grants reports whether r holds any of wanted, and no deny.
+func (r rights) grants(wanted rights) bool { return !r.denies() && r&wanted != 0 }
+
+// names lists the rights on variables as a policy would.
+func (r rights) names() []string {
+	if r.denies() {
+		return []string{"deny"}
+	}
+	names := []string{}
+	for _, c := range []Capability{List, Read, Write, Destroy} {
+		if r.grants(c.right()) {
+			names = append(names, string(c))
+		}
+	}
+	return names
+}
+
+func (c Capability) right() rights {
+	switch c {
+	case List:
+		return mayList
+	case Read:
+		return mayRead
+	case Write:
+		return mayWrite
+	case Destroy:
+		return mayDestroy
+	}
+	return 0
+}
+
+func (c OperatorCapability) right() rights {
+	switch c {
+	case OperatorRead:
+		return mayReadOperator
+	case OperatorWrite:
+		return mayWriteOperator
+	case KeyringRead:
+		return mayReadKeyring
+	case KeyringRotate:
+		return mayRotateKeyring
+	case KeyringDelete:
+		return mayDeleteKeyring
+	}
+	return 0
+}
