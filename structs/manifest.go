@@ -1,0 +1,213 @@
+package structs
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Limits of one manifest.
+const (
+	MaxManifestSize    = 1 << 20 // bytes of the file
+	MaxManifestObjects = 512     // blocks at the top, and deliveries
+
+	maxGeneratedItems  = 32
+	minGeneratedLength = 16
+	maxGeneratedLength = 1024
+	maxFieldsSize      = 32 << 10
+	minRotateEvery     = time.Second
+	maxRotateEvery     = 10 * 365 * 24 * time.Hour
+)
+
+// DefaultGeneratedLength is the length of a generated item that states none.
+const DefaultGeneratedLength = 32
+
+// Manifest declares objects, and owns them. It holds no secret.
+type Manifest struct {
+	Name         string
+	Destinations []Destination         `json:",omitempty"`
+	Variables    []DeclaredVariable    `json:",omitempty"`
+	Namespaces   []Declared[Namespace] `json:",omitempty"`
+	Policies     []Declared[Policy]    `json:",omitempty"`
+	Issuers      []Declared[Issuer]    `json:",omitempty"`
+}
+
+// Declared is an object in a manifest.
+type Declared[T any] struct {
+	Spec T
+	// Adopt takes over an object that exists already. An adopted object is left
+	// in place when it leaves the manifest.
+	Adopt bool `json:",omitempty"`
+}
+
+// Destination is an outside system to which variables are delivered. Its name
+// is local to its manifest.
+type Destination struct {
+	Name     string
+	Provider string
+	// Config holds the provider's fields. A sensitive one is a [Reference].
+	Config map[string]string `json:",omitempty"`
+}
+
+// DeclaredVariable is a variable in a manifest. Items that it does not name are
+// left alone.
+type DeclaredVariable struct {
+	Namespace string
+	Path      string
+	// Plain items are not secret, and have their values in the manifest.
+	Plain Items `json:",omitempty"`
+	// Generate maps the name of each random item to its length.
+	Generate map[string]int     `json:",omitempty"`
+	Deliver  []DeclaredDelivery `json:",omitempty"`
+	// RotateEvery is how often the random items are replaced; 0 is never.
+	RotateEvery Duration `json:",omitempty"`
+	// Adopt is as in [Declared].
+	Adopt bool `json:",omitempty"`
+}
+
+// Key returns the variable's name.
+func (v DeclaredVariable) Key() Key { return Key{v.Namespace, v.Path} }
+
+// DeclaredDelivery sends a variable to a target in a destination.
+type DeclaredDelivery struct {
+	Destination string
+	Target      map[string]string
+	// Adopt takes over a target that exists already. It is never dropped.
+	Adopt bool `json:",omitempty"`
+}
+
+// Reference names an item of a variable, in place of its value.
+type Reference struct {
+	Key  Key
+	Item string
+}
+
+const referenceScheme = "coffer://"
+
+// IsReference reports whether text is meant as a [Reference].
+func IsReference(text string) bool { return strings.HasPrefix(text, referenceScheme) }
+
+// ParseReference reads coffer://PATH#ITEM, which is in the default namespace, or
+// coffer://PATH?namespace=NAME#ITEM. Its error never quotes the text.
+func ParseReference(text string) (Reference, error) {
+	address, item, _ := strings.Cut(strings.TrimPrefix(text, referenceScheme), "#")
+	path, namespace, named := strings.Cut(address, "?namespace=")
+	if !named {
+		namespace = DefaultNamespace
+	}
+	key := Key{namespace, path}
+	if !IsReference(text) || item == "" || key.Validate() != nil {
+		return Reference{}, Errorf(ErrInvalid, "a reference looks like coffer://PATH#ITEM or coffer://PATH?namespace=NAME#ITEM")
+	}
+	return Reference{key, item}, nil
+}
+
+// Validate reports the mistakes in m's destinations and variables that need no
+// provider to find. It quotes names, but no value.
+func (m Manifest) Validate() error {
+	var faults Faults
+	faults.Add(ValidateName("manifest", m.Name))
+	if n := m.objects(); n > MaxManifestObjects {
+		return Errorf(ErrInvalid, "the manifest has %d objects and deliveries; the limit is %d", n, MaxManifestObjects)
+	}
+	destinations := map[string]bool{}
+	for _, d := range m.Destinations {
+		if destinations[d.Name] {
+			faults.Addf("destination %s is declared twice", quoteName(d.Name))
+		}
+		destinations[d.Name] = true
+		if err := d.validate(); err != nil {
+			faults.Addf("destination %s: %w", quoteName(d.Name), err)
+		}
+	}
+	for _, v := range m.Variables {
+		if err := v.validate(destinations); err != nil {
+			faults.Addf("variable %s: %w", quoteName(v.Path), err)
+		}
+	}
+	return faults.Err()
+}
+
+func (m Manifest) objects() int {
+	n := len(m.Destinations) + len(m.Variables) + len(m.Namespaces) + len(m.Policies) + len(m.Issuers)
+	for _, v := range m.Variables {
+		n += len(v.Deliver)
+	}
+	return n
+}
+
+func (d Destination) validate() error {
+	var faults Faults
+	faults.Add(ValidateName("destination", d.Name))
+	faults.Add(ValidateName("provider", d.Provider))
+	faults.Add(validateFieldsSize("config", d.Config))
+	return faults.Err()
+}
+
+func (v DeclaredVariable) validate(destinations map[string]bool) error {
+	var faults Faults
+	faults.Add(v.Key().Validate())
+	if len(v.Plain) > 0 {
+		faults.Add(Content{Items: v.Plain}.Validate())
+	} else if len(v.Generate) == 0 && !v.Adopt {
+		faults.Addf("it needs a plain or a generated item, or adopt = true")
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Plain)) {
+		if IsReference(v.Plain[name]) {
+			faults.Addf("plain item %s is a reference, which only a destination's config can hold", quoteName(name))
+		}
+	}
+	faults.Add(v.validateGenerated())
+	delivered := map[string]bool{}
+	for _, d := range v.Deliver {
+		if !destinations[d.Destination] {
+			faults.Addf("the manifest has no destination %s", quoteName(d.Destination))
+		} else if delivered[d.Destination] {
+			faults.Addf("it is delivered to %s twice: declare a second destination", quoteName(d.Destination))
+		}
+		delivered[d.Destination] = true
+		if len(d.Target) == 0 {
+			faults.Addf("the delivery to %s needs a target", quoteName(d.Destination))
+		}
+		faults.Add(validateFieldsSize("a target", d.Target))
+	}
+	return faults.Err()
+}
+
+func (v DeclaredVariable) validateGenerated() error {
+	var faults Faults
+	if len(v.Generate) > maxGeneratedItems {
+		return Errorf(ErrInvalid, "it generates %d items; the limit is %d", len(v.Generate), maxGeneratedItems)
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Generate)) {
+		if _, both := v.Plain[name]; both {
+			faults.Addf("item %s is both plain and generated", quoteName(name))
+		}
+		if name == "" {
+			faults.Addf("a generated item needs a name")
+		}
+		if length := v.Generate[name]; length < minGeneratedLength || length > maxGeneratedLength {
+			faults.Addf("the length of %s must be from %d to %d", quoteName(name), minGeneratedLength, maxGeneratedLength)
+		}
+	}
+	switch every := time.Duration(v.RotateEvery); {
+	case every == 0:
+	case every < minRotateEvery || every > maxRotateEvery:
+		faults.Addf("rotate_every must be from 1s to 87600h")
+	case len(v.Generate) == 0:
+		faults.Addf("rotate_every needs a generated item to rotate")
+	}
+	return faults.Err()
+}
+
+func validateFieldsSize(noun string, fields map[string]string) error {
+	size := 0
+	for name, value := range fields {
+		size += len(name) + len(value)
+	}
+	if size > maxFieldsSize {
+		return Errorf(ErrInvalid, "%s has %d bytes; the limit is %d", noun, size, maxFieldsSize)
+	}
+	return nil
+}
