@@ -1,0 +1,112 @@
+// Package auditfile defines the format of audit files, and verifies them.
+//
+// A file holds one JSON object per line. Each ends with a MAC over the rest of
+// its line, under a key derived from the seal key, and names the MAC of the
+// record before it, which may be in the previous file.
+//
+// A file is only ever appended to. What a crash or a full disk leaves of a line
+// stays in it, and the next record vouches for those bytes.
+package auditfile
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"hash"
+	"time"
+
+	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	version = 1
+
+	// maxFieldLength bounds each text of an event, and so a line: JSON makes at
+	// most six bytes of one.
+	maxFieldLength = structs.MaxPathLength
+	maxLineLength  = 64 << 10
+
+	lineStart  = `{"Seq":`
+	macStart   = `,"MAC":"`
+	lineEnd    = "\"}\n"
+	macLength  = 2 * sha256.Size
+	tornEnding = " (torn)\n" // ends a partial line, and keeps it from being a record
+)
+
+// Event is one thing that a caller did or tried. It holds no value or token.
+type Event struct {
+	Transport string `json:",omitempty"`
+	Remote    string `json:",omitempty"`
+	// The caller is a token's Accessor, or an Issuer and one of its workloads.
+	Accessor string `json:",omitempty"`
+	Issuer   string `json:",omitempty"`
+	Workload string `json:",omitempty"`
+
+	Operation string `json:",omitempty"`
+	Namespace string `json:",omitempty"`
+	Path      string `json:",omitempty"`
+	// Target names an object other than a variable.
+	Target  string `json:",omitempty"`
+	Outcome string `json:",omitempty"`
+	// Index is the Raft index that was written or read.
+	Index uint64 `json:",omitempty"`
+	// Count is set on a summary, to the number of events that it stands for.
+	Count uint64 `json:",omitempty"`
+}
+
+func (e Event) clipped() Event {
+	for _, field := range []*string{
+		&e.Transport, &e.Remote, &e.Accessor, &e.Issuer, &e.Workload, &e.Operation, &e.Namespace, &e.Path, &e.Target, &e.Outcome,
+	} {
+		if len(*field) > maxFieldLength {
+			*field = (*field)[:maxFieldLength] + "..."
+		}
+	}
+	return e
+}
+
+// Record is one line of a file.
+type Record struct {
+	Seq  uint64
+	Time time.Time
+	Node string
+	Event
+	// First marks the first record of a file, so that a lost head shows.
+	First bool `json:",omitempty"`
+	// Torn is the SHA-256 of the bytes, if any, between this record and the last.
+	Torn    string `json:",omitempty"`
+	Version int
+	// Key is the ID of the seal key behind MAC.
+	Key  string
+	Prev string `json:",omitempty"`
+	MAC  string `json:",omitempty"`
+}
+
+// parse reads a line, newline included, and returns the part that its MAC covers.
+func parse(line []byte) (record Record, signed []byte, ok bool) {
+	end := len(line) - len(macStart) - macLength - len(lineEnd)
+	if end < 0 || !bytes.HasPrefix(line[end:], []byte(macStart)) || !bytes.HasSuffix(line, []byte(lineEnd)) {
+		return Record{}, nil, false
+	}
+	err := json.Unmarshal(line, &record)
+	return record, line[:end], err == nil
+}
+
+// A signer computes the MACs of one seal key.
+type signer struct {
+	keyID string
+	mac   hash.Hash
+}
+
+func newSigner(key sealkey.Key) signer {
+	return signer{key.ID(), hmac.New(sha256.New, key.Derive("audit"))}
+}
+
+func (s signer) sign(text []byte) string {
+	s.mac.Reset()
+	s.mac.Write(text)
+	return hex.EncodeToString(s.mac.Sum(nil))
+}
