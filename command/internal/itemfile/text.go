@@ -1,0 +1,110 @@
+package itemfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const (
+	byteOrderMark = "\uFEFF"
+	blanks        = " \t"
+)
+
+// decodeText returns a file as UTF-8 with LF line ends and no byte order mark.
+func decodeText(data []byte) (text string, err error) {
+	switch {
+	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
+		text, err = decodeUTF16(data, binary.LittleEndian)
+	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
+		text, err = decodeUTF16(data, binary.BigEndian)
+	default:
+		text = string(data)
+	}
+	if err != nil {
+		return "", err
+	}
+	lineEnd := "\r\n"
+	if !strings.Contains(text, "\n") {
+		lineEnd = "\r"
+	}
+	text = strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), lineEnd, "\n")
+
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", lineErrorf(number, "not UTF-8 text: save the file as UTF-8, or store its bytes as one item with --base64 KEY=@FILE")
+		}
+		if strings.Contains(line, "\r") {
+			return "", lineErrorf(number, `a stray carriage return: remove it, or write \r in double quotes`)
+		}
+	}
+	return text, nil
+}
+
+func decodeUTF16(data []byte, order binary.ByteOrder) (string, error) {
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	runes := utf16.Decode(units)
+	// Decode replaces what is broken, which encoding it again reveals.
+	if len(data)%2 != 0 || !slices.Equal(utf16.Encode(runes), units) {
+		return "", errors.New("the file starts as UTF-16 but is damaged: save it as UTF-8")
+	}
+	return string(runes), nil
+}
+
+// A cursor moves through text and counts its lines.
+type cursor struct {
+	rest string
+	line int
+}
+
+func (c *cursor) take(n int) string {
+	taken := c.rest[:n]
+	c.rest, c.line = c.rest[n:], c.line+strings.Count(taken, "\n")
+	return taken
+}
+
+// skip passes any run of the given characters, and reports whether there was one.
+func (c *cursor) skip(characters string) bool {
+	return c.take(len(c.rest)-len(strings.TrimLeft(c.rest, characters))) != ""
+}
+
+func (c *cursor) at(prefix string) bool { return strings.HasPrefix(c.rest, prefix) }
+
+// accept passes prefix, if it is next.
+func (c *cursor) accept(prefix string) bool { return c.at(prefix) && c.take(len(prefix)) != "" }
+
+func (c *cursor) takeWhile(wanted func(rune) bool) string {
+	return c.take(len(c.rest) - len(strings.TrimLeftFunc(c.rest, wanted)))
+}
+
+// takeLine returns the rest of the line, and passes its end.
+func (c *cursor) takeLine() string {
+	line, _, _ := strings.Cut(c.rest, "\n")
+	c.take(len(line))
+	c.accept("\n")
+	return line
+}
+
+// takeQuoted passes a quoted text, if it is closed, and returns its inside as
+// written. Between double quotes a backslash hides the next character.
+func (c *cursor) takeQuoted() (inside string, closed bool) {
+	quote := c.rest[0]
+	for i := 1; i < len(c.rest); i++ {
+		if c.rest[i] == quote {
+			return c.take(i + 1)[1:i], true
+		}
+		if c.rest[i] == '\\' && quote == '"' {
+			i++
+		}
+	}
+	return "", false
+}
