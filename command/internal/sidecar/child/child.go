@@ -1,0 +1,185 @@
+// Package child runs one command as a supervisor should: in a process group of
+// its own, with signals passed on, the terminal shared, and nothing left behind.
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// groupPollInterval is how often a group that outlives its leader is checked.
+const groupPollInterval = 10 * time.Millisecond
+
+// Action is what a change does to the child. The zero value does nothing.
+type Action struct {
+	Restart bool
+	Signal  syscall.Signal
+}
+
+// ParseAction reads "none", "restart" or "signal:NAME".
+func ParseAction(text string) (Action, error) {
+	name, isSignal := strings.CutPrefix(text, "signal:")
+	switch {
+	case text == "none":
+		return Action{}, nil
+	case text == "restart":
+		return Action{Restart: true}, nil
+	case isSignal:
+		sig, err := signalNamed("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG"))
+		return Action{Signal: sig}, err
+	}
+	return Action{}, structs.Errorf(structs.ErrInvalid, "%q is not restart, signal:NAME or none", text)
+}
+
+// Policy says what to run, and how to treat it.
+type Policy struct {
+	Args     []string
+	OnChange Action
+	// Splay is the longest random delay before OnChange.
+	Splay time.Duration
+	// Grace is the time between asking the child to end and killing it.
+	Grace time.Duration
+}
+
+// Supervisor runs a child.
+type Supervisor struct {
+	Policy
+	Stdin, Stdout, Stderr *os.File
+	// Env is asked at each start.
+	Env func() []string
+	// Changes sets off OnChange.
+	Changes <-chan struct{}
+	Logger  hclog.Logger
+}
+
+// Run returns the child's exit status, or 128 plus the signal that killed it.
+// If it cannot be started, the status is what a shell's would be. The end of ctx
+// counts as SIGTERM.
+func (s *Supervisor) Run(ctx context.Context) (status int, err error) {
+	signals := make(chan os.Signal, 32)
+	for _, sig := range caught {
+		if !signal.Ignored(sig) { // as under nohup; the child inherits that
+			signal.Notify(signals, sig)
+		}
+	}
+	defer signal.Stop(signals)
+	for {
+		cmd := exec.Command(s.Args[0], s.Args[1:]...) //nolint:noctx // ended by signals
+		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Env(), s.Stdin, s.Stdout, s.Stderr
+		g, err := start(cmd)
+		if err != nil {
+			return startStatus(err), fmt.Errorf("start the command: %w", err)
+		}
+		l := life{Supervisor: s, group: g}
+		status := l.run(ctx.Done(), signals)
+		g.release()
+		if !l.restarting || l.quitting {
+			return status, nil
+		}
+		select {
+		case <-s.Changes: // the next child starts with this change already
+		default:
+		}
+	}
+}
+
+func startStatus(err error) int {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return 127
+	}
+	return 126
+}
+
+// A life is one run of the child, from its start until its group is empty.
+type life struct {
+	*Supervisor
+	group *group
+
+	restarting, quitting bool
+	graceOver            <-chan time.Time // nil until the group is asked to end
+}
+
+func (l *life) run(done <-chan struct{}, signals <-chan os.Signal) (status int) {
+	var (
+		due, poll <-chan time.Time
+		killed    bool
+	)
+	for {
+		select {
+		case <-done:
+			done = nil
+			l.pass(syscall.SIGTERM)
+		case sig := <-signals:
+			l.pass(sig)
+		case sig := <-l.group.stopped:
+			l.group.suspend(sig)
+		case <-l.Changes:
+			if due == nil {
+				due = time.After(rand.N(l.Splay + 1))
+			}
+		case <-due:
+			due = nil
+			l.react()
+		case <-l.graceOver:
+			l.Logger.Warn("the command did not end in time; killing it", "grace", l.Grace)
+			l.group.kill()
+			killed = true
+		case status = <-l.group.exited:
+			l.end()
+			poll = time.Tick(groupPollInterval)
+		case <-poll:
+		}
+		// What was killed may linger as a zombie, but it runs no more.
+		if poll != nil && (killed || l.group.empty()) {
+			return status
+		}
+	}
+}
+
+func (l *life) pass(sig os.Signal) {
+	switch sig {
+	case syscall.SIGTERM:
+		l.quitting = true
+		l.end()
+		return
+	case syscall.SIGINT:
+		// A child may well survive an interrupt, but one that is on its way out
+		// must not come back.
+		l.quitting = l.quitting || l.restarting
+	}
+	l.group.forward(sig)
+}
+
+func (l *life) react() {
+	switch {
+	case l.graceOver != nil:
+	case l.OnChange.Restart:
+		l.Logger.Info("secrets changed; restarting the command")
+		l.restarting = true
+		l.end()
+	case l.OnChange.Signal != 0:
+		l.Logger.Info("secrets changed; signalling the command", "signal", l.OnChange.Signal.String())
+		l.group.signalLeader(l.OnChange.Signal)
+	}
+}
+
+// end asks the whole group to end, once.
+func (l *life) end() {
+	if l.graceOver == nil {
+		l.graceOver = time.After(l.Grace)
+		l.group.terminate()
+	}
+}

@@ -1,0 +1,177 @@
+package sidecar
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// maxEnvEntry is the most that Linux accepts for "NAME=value" and a final NUL.
+const maxEnvEntry = 128 << 10
+
+var (
+	validEnvName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+	// credentialNames are the sidecar's own, and no program that it starts gets them.
+	credentialNames = []string{"COFFER_TOKEN", "COFFER_TOKEN_FILE", "COFFER_CACHE_KEY"}
+
+	// Whoever sets one of these chooses what code runs, or where secrets go. The
+	// right to write a variable must not give that.
+	steeringPrefixes = []string{"LD_", "DYLD_", "BASH_", "COFFER_", "GIT_CONFIG"}
+	steeringNames    = strings.Fields(`
+		PATH CDPATH HOME SHELL IFS ENV SHELLOPTS BASHOPTS GLOBIGNORE PS4 PROMPT_COMMAND ZDOTDIR
+		GCONV_PATH GLIBC_TUNABLES LOCPATH NLSPATH HOSTALIASES OPENSSL_CONF OPENSSL_ENGINES OPENSSL_MODULES
+		NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONWARNINGS
+		PERL5OPT PERL5LIB PERLLIB RUBYOPT RUBYLIB CLASSPATH JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS
+		DOTNET_STARTUP_HOOKS GIT_SSH GIT_SSH_COMMAND GIT_EXEC_PATH COMSPEC PATHEXT`)
+)
+
+// EnvConfig says which items become environment variables.
+type EnvConfig struct {
+	// NoItems leaves only references to be resolved.
+	NoItems bool
+	// Allow lists the steering names that items may set all the same.
+	Allow []string
+}
+
+// environment makes the child's environment. Inherited values lose to items,
+// and items to references.
+type environment struct {
+	cfg        EnvConfig
+	inherited  []string
+	references map[string]reference
+	// hasFiles is whether an item that fits no variable still arrives as a file.
+	hasFiles bool
+
+	logger  hclog.Logger
+	warned  []string
+	current atomic.Pointer[[]string]
+}
+
+func newEnvironment(cfg Config, envCfg EnvConfig) (*environment, error) {
+	e := &environment{cfg: envCfg, references: map[string]reference{}, hasFiles: cfg.Dir != "", logger: cfg.Logger}
+	var faults structs.Faults
+	for _, entry := range withoutCredentials(cfg.Env) {
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(value, referenceScheme) {
+			e.inherited = append(e.inherited, entry)
+			continue
+		}
+		ref, err := parseReference(value)
+		if err != nil {
+			faults.Addf("reference %s=%.256s: %w", name, value, err)
+		}
+		e.references[name] = ref
+	}
+	return e, faults.Err()
+}
+
+// build returns the environment for these items, or nil after telling o why not.
+// Of entries with one name, the last counts.
+func (e *environment) build(ss *sources, content structs.Content, o *outcome) []string {
+	env, complete := append([]string{}, e.inherited...), true
+	if !e.cfg.NoItems {
+		entries, err := e.itemEntries(content)
+		env, complete = append(env, entries...), o.add(err)
+	}
+	r := ss.readerFor("environment")
+	defer r.succeeded()
+	for _, name := range slices.Sorted(maps.Keys(e.references)) {
+		ref := e.references[name]
+		value, err := ref.resolve(r)
+		if err == nil {
+			err = checkEnvValue(name, value)
+		}
+		if err != nil {
+			complete = o.add(fmt.Errorf("reference %s=%s: %w", name, ref.text, err))
+		}
+		env = append(env, name+"="+value)
+	}
+	if !complete {
+		return nil
+	}
+	return env
+}
+
+func (e *environment) itemEntries(content structs.Content) ([]string, error) {
+	values, err := decoded(content)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		entries, withheld []string
+		faults            structs.Faults
+	)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		err := checkEnvValue(name, values[name])
+		if !validEnvName.MatchString(name) {
+			err = errEnvName
+		}
+		_, overridden := e.references[name]
+		switch {
+		case overridden, err != nil && e.hasFiles:
+		case err != nil:
+			faults.Addf("item %.128q cannot be an environment variable: %w (see --dir and --no-env)", name, err)
+		case steers(name) && !slices.Contains(e.cfg.Allow, name):
+			withheld = append(withheld, name)
+		default:
+			entries = append(entries, name+"="+values[name])
+		}
+	}
+	if len(withheld) > 0 && !slices.Equal(withheld, e.warned) {
+		e.logger.Warn("items left out of the environment, as they could steer the loader or shell; see --allow-env", "items", strings.Join(withheld, ","))
+	}
+	e.warned = withheld
+	return entries, faults.Err()
+}
+
+// set makes env the current environment, and reports whether it differs.
+func (e *environment) set(env []string) bool {
+	old := e.current.Swap(&env)
+	return old == nil || !slices.Equal(*old, env)
+}
+
+// get is safe to call during a pass, once one has been complete.
+func (e *environment) get() []string { return *e.current.Load() }
+
+var errEnvName = structs.Errorf(structs.ErrInvalid, "a name has only letters, digits and _, and starts with no digit")
+
+func checkEnvValue(name, value string) error {
+	switch {
+	case strings.ContainsRune(value, 0):
+		return structs.Errorf(structs.ErrInvalid, "the value holds a NUL byte")
+	case len(name)+len(value)+2 > maxEnvEntry:
+		return structs.Errorf(structs.ErrInvalid, "name and value are over %d KiB", maxEnvEntry>>10)
+	}
+	return nil
+}
+
+func steers(name string) bool {
+	name = foldEnvName(name)
+	return slices.Contains(steeringNames, name) ||
+		slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// withoutCredentials never returns nil, which would tell package exec to pass on
+// everything.
+func withoutCredentials(env []string) []string {
+	return slices.DeleteFunc(append([]string{}, env...), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(credentialNames, foldEnvName(name))
+	})
+}
+
+func foldEnvName(name string) string {
+	if runtime.GOOS == "windows" {
+		return strings.ToUpper(name)
+	}
+	return name
+}

@@ -1,0 +1,55 @@
+package files
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Staged is a file that is fully written, but not yet in place. Staging several
+// before committing any keeps the time in which they disagree very short.
+type Staged struct {
+	// Differs is whether the file in place is absent or holds something else.
+	Differs bool
+
+	root            *os.Root
+	path, temporary string
+}
+
+// Stage writes data beside path. The caller must then call [Staged.Commit].
+func Stage(path string, data []byte, access Access) (*Staged, error) {
+	return stage(path, data, access, false)
+}
+
+// ReplaceDurably replaces the file at path. After a power loss it is the old or
+// the new one, whole.
+func ReplaceDurably(path string, data []byte, access Access) error {
+	staged, err := stage(path, data, access, true)
+	if err != nil {
+		return err
+	}
+	return staged.Commit()
+}
+
+func stage(path string, data []byte, access Access, durable bool) (*Staged, error) {
+	root, err := openRoot(filepath.Dir(path), access)
+	if err != nil {
+		return nil, fmt.Errorf("write %s: %w", path, err)
+	}
+	s := &Staged{Differs: !holds(root, filepath.Base(path), data), root: root, path: path, temporary: temporaryName()}
+	if err := create(root, s.temporary, data, access, durable); err != nil {
+		root.Close()
+		return nil, fmt.Errorf("write %s: %w", path, withoutPath(err))
+	}
+	return s, nil
+}
+
+// Commit puts the file in place, in one step.
+func (s *Staged) Commit() error {
+	defer s.root.Close()
+	if err := s.root.Rename(s.temporary, filepath.Base(s.path)); err != nil {
+		_ = s.root.Remove(s.temporary)
+		return fmt.Errorf("write %s: %w", s.path, withoutPath(err))
+	}
+	return nil
+}

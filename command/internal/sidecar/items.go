@@ -1,0 +1,95 @@
+package sidecar
+
+import (
+	"fmt"
+
+	"github.com/coffer/coffer/internal/jwtpeek"
+	"github.com/coffer/coffer/structs"
+)
+
+// items merges the workload's own items with those of further variables.
+type items struct {
+	paths []sourceKey
+	// mayUseOwn is false if the user said so; useOwn also looks at the token.
+	mayUseOwn, useOwn bool
+	// onlyOwn is whether nothing else was asked for.
+	onlyOwn bool
+	// lastGood stands in for a variable that has been deleted.
+	lastGood map[sourceKey]structs.Content
+}
+
+// newItems is told whether templates or references read anything by themselves.
+func newItems(cfg Config, othersRead bool) (*items, error) {
+	it := &items{
+		mayUseOwn: !cfg.NoOwnItems, useOwn: !cfg.NoOwnItems,
+		onlyOwn:  len(cfg.Paths) == 0 && !othersRead,
+		lastGood: map[sourceKey]structs.Content{},
+	}
+	var faults structs.Faults
+	if it.onlyOwn && cfg.NoOwnItems {
+		faults.Addf("there is nothing to deliver: with --no-own-items, give --path or --template")
+	}
+	for _, path := range cfg.Paths {
+		key, err := parseVariable(path)
+		if err != nil {
+			faults.Addf("--path: %w", err)
+		}
+		it.paths = append(it.paths, key)
+	}
+	return it, faults.Err()
+}
+
+// merge returns the items, later variables winning. They are not known until
+// every variable has been seen once, as a missing one could override any item.
+func (it *items) merge(ss *sources, o *outcome) (merged structs.Content, known bool) {
+	// An ACL token has no items of its own. If nothing else was asked for, the
+	// server is left to say what is wrong with it.
+	if token, err := ss.client.CurrentToken(); err == nil {
+		_, isJWT := jwtpeek.Claims(token)
+		it.useOwn = it.mayUseOwn && (isJWT || it.onlyOwn)
+	}
+	keys := it.paths
+	if it.useOwn {
+		keys = append([]sourceKey{ownKey}, keys...)
+	}
+	r := ss.readerFor("items")
+	defer r.succeeded()
+	known = true
+	for _, key := range keys {
+		s, err := r.read(key)
+		if err == nil && !s.answer.Found {
+			err = s.notFound()
+		}
+		if o.add(err) {
+			it.lastGood[key] = s.answer.Content
+		}
+		content, ok := it.lastGood[key]
+		merged, known = merged.Merge(content), known && ok
+	}
+	return merged, known
+}
+
+// item returns the bytes of one item of a source's variable.
+func (s *source) item(name string) (string, error) {
+	if !s.answer.Found {
+		return "", s.notFound()
+	}
+	value, err := s.answer.Content.Bytes(name)
+	if err != nil {
+		return "", s.discreet(fmt.Errorf("%s: %w", s.key, err))
+	}
+	return string(value), nil
+}
+
+// decoded returns the items of c, with the binary ones as their bytes.
+func decoded(c structs.Content) (map[string]string, error) {
+	values := make(map[string]string, len(c.Items))
+	for name := range c.Items {
+		value, err := c.Bytes(name)
+		if err != nil {
+			return nil, err
+		}
+		values[name] = string(value)
+	}
+	return values, nil
+}

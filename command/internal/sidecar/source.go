@@ -1,0 +1,141 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/internal/scrub"
+	"github.com/coffer/coffer/structs"
+)
+
+// The kinds of source. They are stored in the cache.
+const (
+	kindOwn      = "own"
+	kindVariable = "variable"
+	kindListing  = "listing"
+)
+
+// sourceKey names something to read from the servers.
+type sourceKey struct {
+	Kind string
+	structs.Key
+}
+
+var ownKey = sourceKey{Kind: kindOwn}
+
+func (k sourceKey) String() string {
+	switch k.Kind {
+	case kindOwn:
+		return "the workload's own items"
+	case kindListing:
+		return "the listing of " + k.Key.String()
+	}
+	return "variable " + k.Key.String()
+}
+
+// An answer is what the servers said of a source.
+type answer struct {
+	Found   bool
+	Content structs.Content            `json:",omitzero"`
+	Listing []structs.VariableMetadata `json:",omitempty"`
+	// Confirmed is when they last said so; zero if they never have.
+	Confirmed time.Time
+}
+
+func (a answer) known() bool { return !a.Confirmed.IsZero() }
+
+// A source follows one thing on the servers.
+type source struct {
+	key     sourceKey
+	read    func() (answer, error)
+	stop    context.CancelFunc
+	started time.Time
+	// revoked holds from a refusal of an unexpired token until the next answer,
+	// through any outage between them.
+	revoked atomic.Bool
+	// secretPath is set if a template took the path from a secret value.
+	secretPath bool
+
+	// The snapshot that the current pass works from.
+	answer answer
+	err    error
+}
+
+// startSource calls notify after each change, until ctx ends.
+func startSource(ctx context.Context, client *api.Client, key sourceKey, notify func()) *source {
+	s := &source{key: key, started: time.Now()}
+	ctx, s.stop = context.WithCancel(ctx)
+	switch key.Kind {
+	case kindOwn:
+		attach(ctx, s, notify, client.WatchSelfVariables(ctx), func(own structs.SelfVariables) answer {
+			return answer{Content: structs.Content{Items: own.Items, Binary: own.Binary}}
+		})
+	case kindListing:
+		attach(ctx, s, notify, client.InNamespace(key.Namespace).WatchVariables(ctx, key.Path), func(listing []structs.VariableMetadata) answer {
+			return answer{Listing: listing}
+		})
+	default:
+		attach(ctx, s, notify, client.InNamespace(key.Namespace).WatchVariable(ctx, key.Path), func(v structs.Variable) answer {
+			return answer{Content: v.Content}
+		})
+	}
+	return s
+}
+
+func attach[T any](ctx context.Context, s *source, notify func(), live *api.Live[T], convert func(T) answer) {
+	s.read = func() (answer, error) {
+		reading, _ := live.Current()
+		a := convert(reading.Value)
+		a.Found, a.Confirmed = reading.Found, reading.Confirmed
+		return a, reading.Err
+	}
+	go func() {
+		for ctx.Err() == nil {
+			reading, changed := live.Current()
+			if reading.Err == nil || isRevocation(reading.Err) {
+				s.revoked.Store(reading.Err != nil)
+			}
+			notify()
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+	}()
+}
+
+// failure describes why the source could not be read.
+func (s *source) failure() error {
+	err := s.err
+	if s.key == ownKey && errors.Is(err, structs.ErrInvalid) {
+		err = fmt.Errorf("%w; with a token that is not a workload's, name variables with --path", err)
+	}
+	return s.discreet(fmt.Errorf("read %s: %w", s.key, err))
+}
+
+func (s *source) notFound() error {
+	return s.discreet(fmt.Errorf("%s: %w", s.key, structs.ErrNotFound))
+}
+
+func (s *source) discreet(err error) error {
+	if s.secretPath {
+		return scrub.New(s.key.Path).Error(err)
+	}
+	return err
+}
+
+// isOutage reports whether err is the servers' trouble, and not their decision.
+func isOutage(err error) bool {
+	refusal, refused := errors.AsType[*api.Error](err)
+	return errors.Is(err, structs.ErrUnavailable) || errors.Is(err, structs.ErrRateLimited) ||
+		refused && refusal.StatusCode >= http.StatusInternalServerError
+}
+
+func isRevocation(err error) bool {
+	return errors.Is(err, structs.ErrPermissionDenied) && !errors.Is(err, api.ErrTokenExpired)
+}

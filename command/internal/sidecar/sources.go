@@ -1,0 +1,189 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	// maxSources bounds the connections that one sidecar holds.
+	maxSources = 512
+	// patience is how long servers may stay silent before that is an outage.
+	patience = 3 * time.Second
+)
+
+var (
+	// errWaiting means that a source has had no answer yet.
+	errWaiting = errors.New("waiting for the servers")
+	errSilent  = structs.Errorf(structs.ErrUnavailable, "no server has answered yet")
+)
+
+// sources are all that a sidecar follows. They start when an output first asks
+// for them, and stop when none needs them. Only passes may use them.
+type sources struct {
+	ctx    context.Context //nolint:containedctx // the lifetime of sources that start later
+	client *api.Client
+	all    map[sourceKey]*source
+	// cached stands in, during an outage, for sources that never had an answer.
+	cached recollection
+
+	changed chan struct{}
+	// revision counts the changes of all sources; snapshot is that of this pass.
+	revision atomic.Uint64
+	snapshot uint64
+
+	// needs are, for each output, the sources of its last success; asked are
+	// those of this pass.
+	needs map[string][]sourceKey
+	asked map[sourceKey]bool
+}
+
+func newSources(ctx context.Context, client *api.Client, cached recollection) *sources {
+	return &sources{
+		ctx: ctx, client: client, cached: cached, changed: make(chan struct{}, 1),
+		all: map[sourceKey]*source{}, needs: map[string][]sourceKey{}, asked: map[sourceKey]bool{},
+	}
+}
+
+// refresh takes the snapshot for a pass.
+func (ss *sources) refresh() {
+	clear(ss.asked)
+	ss.snapshot = ss.revision.Load()
+	for _, s := range ss.all {
+		ss.refreshOne(s)
+	}
+}
+
+func (ss *sources) refreshOne(s *source) {
+	latest, err := s.read()
+	if !latest.known() && err == nil && time.Since(s.started) > patience {
+		err = errSilent
+	}
+	s.err = err
+	if isRevocation(err) || s.revoked.Load() {
+		ss.cached = recollection{}
+	}
+	switch {
+	case latest.known():
+		s.answer = latest
+		delete(ss.cached.answers, s.key) // it must never come back
+	case isOutage(err) && !s.answer.known():
+		s.answer = ss.cached.recall(s.key, time.Now())
+	}
+}
+
+// values yields every item's value, and the bytes of the binary ones too.
+func (ss *sources) values() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, s := range ss.all {
+			content := s.answer.Content
+			for _, value := range content.Items {
+				if !yield(value) {
+					return
+				}
+			}
+			for _, name := range content.Binary {
+				if data, err := content.Bytes(name); err == nil && !yield(string(data)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// revoked reports whether access to any source has been withdrawn.
+func (ss *sources) revoked() bool {
+	for _, s := range ss.all {
+		if isRevocation(s.err) || s.revoked.Load() {
+			return true
+		}
+	}
+	return false
+}
+
+// audit adds to o what is wrong with sources whose last answer is still in use.
+func (ss *sources) audit(o *outcome) {
+	byName := func(a, b *source) int { return strings.Compare(a.key.String(), b.key.String()) }
+	for _, s := range slices.SortedFunc(maps.Values(ss.all), byName) {
+		switch {
+		case s.err == nil:
+			continue
+		case isOutage(s.err):
+			o.outage = s.discreet(s.err)
+		case s.answer.known():
+			o.add(s.failure())
+		}
+		if s.answer.known() && (o.staleSince.IsZero() || s.answer.Confirmed.Before(o.staleSince)) {
+			o.staleSince = s.answer.Confirmed
+		}
+	}
+}
+
+// dropUnused stops the sources that no output needs. One that failed halfway
+// keeps those of its last success.
+func (ss *sources) dropUnused() {
+	for _, keys := range ss.needs {
+		for _, key := range keys {
+			ss.asked[key] = true
+		}
+	}
+	for key, s := range ss.all {
+		if !ss.asked[key] {
+			s.stop()
+			delete(ss.all, key)
+		}
+	}
+}
+
+// A reader is one output's access to the sources during one pass.
+type reader struct {
+	sources *sources
+	output  string
+	keys    []sourceKey
+}
+
+func (ss *sources) readerFor(output string) *reader { return &reader{sources: ss, output: output} }
+
+// succeeded says that the output needs what it has read, and no more.
+func (r *reader) succeeded() { r.sources.needs[r.output] = r.keys }
+
+// read returns a source that has an answer, however old. An empty namespace in
+// key is the client's.
+func (r *reader) read(key sourceKey) (*source, error) { return r.readSecretly(key, false) }
+
+// readSecretly is read for a path that messages may have to leave out.
+func (r *reader) readSecretly(key sourceKey, secretPath bool) (*source, error) {
+	ss := r.sources
+	if key.Namespace == "" && key != ownKey {
+		key.Namespace = ss.client.CurrentNamespace()
+	}
+	s, ok := ss.all[key]
+	if !ok {
+		if len(ss.all) >= maxSources {
+			return nil, fmt.Errorf("a sidecar can follow at most %d variables and listings", maxSources)
+		}
+		s = startSource(ss.ctx, ss.client, key, func() {
+			ss.revision.Add(1)
+			wake(ss.changed)
+		})
+		s.secretPath, ss.all[key] = secretPath, s
+	}
+	r.keys, ss.asked[key] = append(r.keys, key), true
+	switch {
+	case s.answer.known():
+		return s, nil
+	case s.err == nil || isOutage(s.err):
+		return nil, errWaiting
+	}
+	return nil, s.failure()
+}

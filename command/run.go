@@ -1,0 +1,60 @@
+package command
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/command/internal/sidecar"
+	"github.com/coffer/coffer/command/internal/sidecar/child"
+)
+
+func (c *cli) runCommand() *cobra.Command {
+	cmd := handlesSignals(takesCommand(&cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command with its secrets in its environment",
+		Long: `Run a command with the workload's own items, and those of each --path, added to
+its environment. A value there of the form coffer://PATH#ITEM is replaced by that
+item. The command does not get coffer's token.
+
+Signals are passed on, and the exit status is the command's. If the servers go
+away, the command keeps running.
+
+A workload needs only its JWT. Any other path needs the capability read.`,
+		Example: `  coffer run -- ./server
+  coffer run --path app/db --on-change restart -- ./server
+  PASSWORD=coffer://app/db#password coffer run --mask -- ./migrate`,
+		Args: argCount(1, unlimited),
+	}))
+	shared := c.addSidecarFlags(cmd)
+	run := sidecar.RunConfig{Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}
+	flags := cmd.Flags()
+	onChange := flags.String("on-change", "none", "`ACTION` when a secret changes: restart, signal:NAME or none")
+	flags.DurationVar(&run.Child.Splay, "splay", 0, "delay that action at random, by up to this `DURATION`")
+	flags.DurationVar(&run.Child.Grace, "grace", 10*time.Second, "`DURATION` between SIGTERM and SIGKILL")
+	flags.BoolVar(&run.Mask, "mask", false, "hide known values in the command's output")
+	flags.BoolVar(&run.Env.NoItems, "no-env", false, "keep items out of the environment; references are still resolved")
+	flags.StringSliceVar(&run.Env.Allow, "allow-env", nil, "let an item set this `NAME` that steers the loader or shell, such as PATH")
+	completeFlag(cmd, "on-change", "none", "restart", "signal:HUP")
+
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		cfg, err := shared.config(cmd, client)
+		if err != nil {
+			return err
+		}
+		if run.Child.OnChange, err = child.ParseAction(*onChange); err != nil {
+			return usageError(cmd, "--on-change: %w", err)
+		}
+		if run.Child.Splay < 0 || run.Child.Grace < 0 {
+			return usageError(cmd, "--splay and --grace cannot be negative")
+		}
+		run.Child.Args = args
+		status, err := sidecar.Run(cmd.Context(), cfg, run)
+		if status != 0 {
+			return &exitError{code: status, cause: err}
+		}
+		return err
+	})
+	return cmd
+}
