@@ -4,7 +4,9 @@ import "github.com/spf13/cobra"
 
 func (c *cli) rootCommand() *cobra.Command {
 	root := group("coffer", "A secrets server that gives each workload exactly its own secrets",
+		c.agentCommand(),
 		c.operatorCommand(),
+		c.runCommand(),
 		c.versionCommand(),
 	)
 	root.Example = `  coffer server                     start a server on this machine
