@@ -97,6 +97,22 @@ func (i Issuer) ExpectedIssuer() string {
 	}
 }
 
+// ScopeMapping returns the issuer's own mapping, or else its type's. For the
+// types that take none, only Root is set.
+func (i Issuer) ScopeMapping() ClaimMapping {
+	switch {
+	case i.Mapping != nil:
+		return *i.Mapping
+	case i.Type == NomadIssuer:
+		return ClaimMapping{Root: "nomad/jobs"}
+	case i.Type == KubernetesIssuer:
+		return ClaimMapping{Root: "k8s"}
+	case i.Type == GitLabIssuer:
+		return ClaimMapping{Root: "gitlab", Segments: []string{"project_id", "environment"}}
+	}
+	return ClaimMapping{Root: string(i.Type)}
+}
+
 // HasInlineKeys reports whether JWKS holds the issuer's keys.
 func (i Issuer) HasInlineKeys() bool { return len(i.JWKS) > 0 && string(i.JWKS) != "null" }
 

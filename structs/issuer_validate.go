@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	maxIssuerList   = 64       // audiences, namespaces, bound claims, and values of each
+	maxIssuerList   = 512      // audiences, namespaces, bound claims, and values of each
 	maxIssuerText   = 1024     // a URL, audience, claim name or bound value
 	maxIssuerBlob   = 64 << 10 // JWKS and CACert
 	maxChainClaims  = 8

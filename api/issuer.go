@@ -1,0 +1,35 @@
+package api
+
+import (
+	"context"
+	"net/url"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// Issuers lists the issuers, by name.
+func (c *Client) Issuers(ctx context.Context) ([]structs.Issuer, error) {
+	return get[[]structs.Issuer](ctx, c, "/v1/issuers")
+}
+
+// Issuer reads an issuer.
+func (c *Client) Issuer(ctx context.Context, name string) (structs.Issuer, error) {
+	return get[structs.Issuer](ctx, c, "/v1/issuer/"+url.PathEscape(name))
+}
+
+// IssuerStatus has the server that answers fetch an issuer's keys, and tells how
+// that went.
+func (c *Client) IssuerStatus(ctx context.Context, name string) (structs.IssuerStatus, error) {
+	return get[structs.IssuerStatus](ctx, c, "/v1/issuer/"+url.PathEscape(name)+"/status")
+}
+
+// PutIssuer creates or replaces an issuer.
+func (c *Client) PutIssuer(ctx context.Context, issuer structs.Issuer) error {
+	_, err := put[noBody](ctx, c, "/v1/issuer/"+url.PathEscape(issuer.Name), issuer)
+	return err
+}
+
+// DeleteIssuer deletes an issuer, whose JWTs are refused from then on.
+func (c *Client) DeleteIssuer(ctx context.Context, name string) error {
+	return remove(ctx, c, "/v1/issuer/"+url.PathEscape(name))
+}
