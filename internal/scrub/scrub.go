@@ -10,6 +10,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"index/suffixarray"
+	"iter"
 	"net/url"
 	"slices"
 	"strconv"
@@ -76,6 +78,38 @@ func Text(text string, scrubbers ...*Scrubber) string {
 	if hidden == nil {
 		return text
 	}
+	return mask(text, hidden)
+}
+
+// Texts hides values in each of texts, in place. It is for more values than
+// could be kept, or looked for one by one: it indexes the texts instead.
+func Texts(texts []*string, values iter.Seq[string]) {
+	var joined strings.Builder
+	for _, text := range texts {
+		joined.WriteString(*text + "\n")
+	}
+	all := joined.String()
+	index, hidden, found := suffixarray.New([]byte(all)), make([]bool, len(all)), map[string]bool{}
+	for value := range values {
+		for _, form := range appendForms(nil, value) {
+			if found[form] {
+				continue
+			}
+			starts, marked := index.Lookup([]byte(form), -1), 0
+			slices.Sort(starts)
+			for _, start := range starts {
+				found[form] = true
+				marked = markAt(hidden, all, start, len(form), marked)
+			}
+		}
+	}
+	for _, text := range texts {
+		size := len(*text)
+		*text, hidden = mask(*text, hidden[:size]), hidden[size+1:]
+	}
+}
+
+func mask(text string, hidden []bool) string {
 	var out strings.Builder
 	for i := range len(text) {
 		if !hidden[i] {
@@ -96,14 +130,21 @@ func mark(hidden []bool, text, form string) {
 			return
 		}
 		start += skip
-		end := start + len(form)
-		if len(form) < shortForm && (isWordByte(text, start-1) || isWordByte(text, end)) {
-			continue
-		}
-		for marked = max(marked, start); marked < end; marked++ {
-			hidden[marked] = true
-		}
+		marked = markAt(hidden, text, start, len(form), marked)
 	}
+}
+
+// markAt marks one occurrence, and returns where the marks now end. It skips
+// what the last occurrence marked, or a repetitive text would take quadratic time.
+func markAt(hidden []bool, text string, start, size, marked int) int {
+	end := start + size
+	if size < shortForm && (isWordByte(text, start-1) || isWordByte(text, end)) {
+		return marked
+	}
+	for i := max(marked, start); i < end; i++ {
+		hidden[i] = true
+	}
+	return end
 }
 
 func isWordByte(text string, i int) bool {

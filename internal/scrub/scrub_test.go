@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,11 @@ func TestText(t *testing.T) {
 			want := strings.ReplaceAll(test.want, "#", scrub.Mask)
 			if got := scrub.New(test.values...).Text(test.text); got != want {
 				t.Errorf("got %q, want %q", got, want)
+			}
+			first, second := test.text, test.text
+			scrub.Texts([]*string{&first, new(""), &second}, slices.Values(test.values))
+			if first != want || second != want {
+				t.Errorf("Texts gave %q and %q, want %q", first, second, want)
 			}
 		})
 	}

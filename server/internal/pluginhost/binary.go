@@ -14,6 +14,9 @@ import (
 
 const maxBinarySize = 512 << 20
 
+// ErrNoBinary is a plugin whose approved binary is missing or has changed.
+var ErrNoBinary = errors.New("the approved binary is not here")
+
 // Checksum returns the SHA-256, in hex, of the plugin called name in dir. The
 // error matches [structs.ErrNotFound] if there is no such plugin, and
 // [structs.ErrInvalid] if the name or the file cannot be one.
@@ -30,10 +33,10 @@ func checksum(binary []byte) string { return fmt.Sprintf("%x", sha256.Sum256(bin
 func readApproved(dir, name, approved string) ([]byte, error) {
 	binary, err := read(dir, name)
 	if err != nil {
-		return nil, err
+		return nil, structs.Errorf(ErrNoBinary, "%s", err.Error())
 	}
 	if sum := checksum(binary); sum != approved {
-		return nil, fmt.Errorf("the binary %q has changed: its SHA-256 is %s, not the approved %s", name, sum, approved)
+		return nil, structs.Errorf(ErrNoBinary, "the binary %q has changed: its SHA-256 is %s, not the approved %s", name, sum, approved)
 	}
 	return binary, nil
 }

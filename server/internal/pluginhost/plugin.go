@@ -132,7 +132,7 @@ var errClosed = errors.New("it was stopped")
 func (p *Plugin) Call(ctx context.Context, timeout time.Duration, shown *scrub.Scrubber, call func(ctx context.Context, conn grpc.ClientConnInterface) error) error {
 	process, err := p.running(ctx, timeout)
 	if err != nil {
-		return structs.Errorf(structs.ErrUnavailable, "the %s is not running: %v", p.cfg.Kind, err)
+		return structs.Errorf(structs.ErrUnavailable, "the %s is not running: %w", p.cfg.Kind, err)
 	}
 	defer p.shown.hold(shown)()
 
@@ -155,6 +155,18 @@ func (p *Plugin) Call(ctx context.Context, timeout time.Duration, shown *scrub.S
 	}
 	answer := status.Convert(err)
 	return answerError{status.New(answer.Code(), shown.Text(answer.Message()))}
+}
+
+// Fault tells why the plugin is not running. It is nil if it is, or is starting
+// for the first time.
+func (p *Plugin) Fault() error {
+	current := p.current.Load()
+	select {
+	case <-current.done:
+		return current.err
+	default:
+		return nil
+	}
 }
 
 // running returns the live process, once the first start has had its outcome.
