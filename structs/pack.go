@@ -1,0 +1,201 @@
+package structs
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const maxPackConfigSize = 64 << 10
+
+// Level is what becomes of a write that violates a policy of a pack.
+type Level string
+
+// The levels. The zero Level is "not set here".
+const (
+	// LevelAdvisory stores the write, with a warning.
+	LevelAdvisory Level = "advisory"
+	// LevelMandatory refuses the write.
+	LevelMandatory Level = "mandatory"
+	// LevelRemediate mends the write if the policy can, and else refuses it.
+	LevelRemediate Level = "remediate"
+	// LevelDisabled does not run the policy.
+	LevelDisabled Level = "disabled"
+)
+
+// Enforced reports whether a violation at l refuses a write.
+func (l Level) Enforced() bool { return l == LevelMandatory || l == LevelRemediate }
+
+// Validate reports whether l is a level, or zero.
+func (l Level) Validate() error {
+	if l != "" && l != LevelAdvisory && l != LevelDisabled && !l.Enforced() {
+		return Errorf(ErrInvalid, "level %.32q is not advisory, mandatory, remediate or disabled", l)
+	}
+	return nil
+}
+
+// PackSettings are an operator's choices for a policy pack.
+type PackSettings struct {
+	// Level beats the levels that the pack declares, and PolicyLevels, by the
+	// name of a policy, beat Level.
+	Level        Level            `json:",omitempty"`
+	PolicyLevels map[string]Level `json:",omitempty"`
+	// Config is a JSON object for the pack. It is not stored as a secret.
+	Config json.RawMessage `json:",omitempty"`
+	// Namespace, in which * matches anything, and Prefix choose the variables
+	// that the pack covers. Empty is all.
+	Namespace string `json:",omitempty"`
+	Prefix    string `json:",omitempty"`
+}
+
+// Validate reports every mistake that s has, whatever the pack.
+func (s PackSettings) Validate() error {
+	var faults Faults
+	faults.Add(s.Level.Validate())
+	for _, policy := range slices.Sorted(maps.Keys(s.PolicyLevels)) {
+		faults.Add(ValidateName("policy", policy))
+		faults.Add(s.PolicyLevels[policy].Validate())
+	}
+	faults.Add(validateLength("Config", string(s.Config), maxPackConfigSize))
+	if s.Namespace != "" && ValidateName("namespace", strings.ReplaceAll(s.Namespace, "*", "x")) != nil {
+		faults.Addf("namespace pattern %.128q can match nothing: use up to %d letters, digits, dashes and *", s.Namespace, maxNameLength)
+	}
+	faults.Add(validatePrefix(s.Prefix))
+	return faults.Err()
+}
+
+// validatePrefix refuses a prefix that no path has, as it would check nothing.
+func validatePrefix(prefix string) error {
+	// Under a root of no meaning, the rules for reserved paths do not apply.
+	if len(prefix) > MaxPathLength || ValidatePath("x/"+prefix[:min(len(prefix), MaxPathLength-3)]+"x") != nil {
+		return Errorf(ErrInvalid, "no path can begin with %.128q: a prefix is plain text, with no leading slash and no *", prefix)
+	}
+	return nil
+}
+
+// Pack is an enabled policy pack.
+type Pack struct {
+	Name        string
+	Description string
+	// SHA256 is that of the only binary that may run; empty for a built-in pack.
+	SHA256 string `json:",omitempty"`
+	PackSettings
+	Policies []PackPolicy
+	// Fault tells why the pack is not running on the server that answered.
+	Fault       string `json:",omitempty"`
+	CreateIndex uint64
+	ModifyIndex uint64
+}
+
+// PackPolicy is one policy of a [Pack].
+type PackPolicy struct {
+	Name        string
+	Description string
+	// Level is the one in force.
+	Level Level
+	// Set is true if it looks at many variables on demand, and not at writes.
+	Set bool `json:",omitempty"`
+	// Remediates is true if it can mend a write.
+	Remediates bool `json:",omitempty"`
+}
+
+// CheckRequest asks for the enabled packs to be run over what is stored.
+type CheckRequest struct {
+	// Namespace is one namespace, or empty or [AllNamespaces] for all.
+	Namespace string `json:",omitempty"`
+	Prefix    string `json:",omitempty"`
+	// NextToken continues from an earlier [CheckReport].
+	NextToken string `json:",omitempty"`
+}
+
+// Validate reports every mistake in r.
+func (r CheckRequest) Validate() error {
+	var faults Faults
+	if r.Namespace != "" && r.Namespace != AllNamespaces {
+		faults.Add(ValidateName("namespace", r.Namespace))
+	}
+	faults.Add(validatePrefix(r.Prefix))
+	return faults.Err()
+}
+
+// CheckReport is what a check found, or one page of it.
+type CheckReport struct {
+	// Variables is how many variables the packs covered.
+	Variables  int
+	Violations []Violation
+	// Passes, NotApplicable and Failures count variables, or for a set policy
+	// namespaces. A failure is a malfunction, which left its subject unchecked.
+	Passes        []Tally
+	NotApplicable []Tally
+	Failures      []Tally
+	// NextToken names the next page, if there is one.
+	NextToken string `json:",omitempty"`
+}
+
+// PolicyRef names a policy of a pack, and the level in force.
+type PolicyRef struct {
+	Pack   string
+	Policy string
+	Level  Level
+}
+
+// Violation is a policy's objection to a stored variable.
+type Violation struct {
+	PolicyRef
+	Namespace string
+	Path      string
+	// Item is empty if the variable as a whole is at fault.
+	Item    string `json:",omitempty"`
+	Message string
+}
+
+// Tally counts how often a policy gave one answer.
+type Tally struct {
+	PolicyRef
+	Reason string `json:",omitempty"`
+	Count  int
+}
+
+// Add extends r by the page that follows it.
+func (r *CheckReport) Add(page CheckReport) {
+	r.Variables += page.Variables
+	r.Violations = append(r.Violations, page.Violations...)
+	r.Passes = addTallies(r.Passes, page.Passes)
+	r.NotApplicable = addTallies(r.NotApplicable, page.NotApplicable)
+	r.Failures = addTallies(r.Failures, page.Failures)
+	r.NextToken = page.NextToken
+}
+
+// maxReasons bounds the tallies of a policy that words each reason anew.
+const maxReasons = 20
+
+func addTallies(sum, more []Tally) []Tally {
+	for _, tally := range more {
+		same := func(t Tally) bool { return t.PolicyRef == tally.PolicyRef && t.Reason == tally.Reason }
+		if !slices.ContainsFunc(sum, same) && countReasons(sum, tally.PolicyRef) >= maxReasons {
+			tally.Reason = "other reasons"
+		}
+		if i := slices.IndexFunc(sum, same); i >= 0 {
+			sum[i].Count += tally.Count
+		} else {
+			sum = append(sum, tally)
+		}
+	}
+	return sum
+}
+
+func countReasons(tallies []Tally, policy PolicyRef) (n int) {
+	for _, tally := range tallies {
+		if tally.PolicyRef == policy {
+			n++
+		}
+	}
+	return n
+}
+
+// Passed reports whether every enforced policy ran and found no violation.
+func (r *CheckReport) Passed() bool {
+	return !slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Level.Enforced() }) &&
+		!slices.ContainsFunc(r.Failures, func(t Tally) bool { return t.Level.Enforced() })
+}
