@@ -1,0 +1,149 @@
+package disk
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	wal "github.com/hashicorp/raft-wal"
+	walfs "github.com/hashicorp/raft-wal/fs"
+	"github.com/hashicorp/raft-wal/metadb"
+	"github.com/hashicorp/raft-wal/segment"
+	"github.com/hashicorp/raft-wal/types"
+)
+
+func openWAL(cfg Config) (*wal.WAL, error) {
+	dir := filepath.Join(cfg.Dir, "log")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), syncDir(cfg.Dir)); err != nil {
+		return nil, err
+	}
+	filer := segment.NewFiler(dir, segmentFiles{VFS: walfs.New(), admit: cfg.Admit})
+	meta := &mendingMetaStore{filer: filer}
+	log, err := wal.Open(dir, wal.WithSegmentFiler(filer), wal.WithMetaStore(meta),
+		wal.WithSegmentSize(cfg.SegmentSize), wal.WithLogger(cfg.Logger))
+	if errors.Is(err, types.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the log in %s: %w", dir, err), meta.Close())
+	}
+	return log, nil
+}
+
+// mendingMetaStore finishes a rotation that a crash interrupted. raft-wal seals
+// a full segment and records that in a second step; without the record it
+// reopens the segment as the tail and refuses every append, for ever.
+type mendingMetaStore struct {
+	metadb.BoltMetaDB
+	filer *segment.Filer
+}
+
+func (m *mendingMetaStore) Load(dir string) (types.PersistentState, error) {
+	state, err := m.BoltMetaDB.Load(dir)
+	if err != nil || len(state.Segments) == 0 {
+		return state, err
+	}
+	tail := &state.Segments[len(state.Segments)-1]
+	if !tail.SealTime.IsZero() {
+		return state, nil
+	}
+	writer, err := m.filer.RecoverTail(*tail)
+	if errors.Is(err, fs.ErrNotExist) {
+		return state, nil // recorded but not yet created; raft-wal sees to that
+	} else if err != nil {
+		return state, err
+	}
+	sealed, indexStart, err := writer.Sealed()
+	last := writer.LastIndex()
+	if err := errors.Join(err, writer.Close()); err != nil || !sealed {
+		return state, err
+	}
+	entries := max(last+1, tail.BaseIndex) - tail.BaseIndex
+	if torn, err := eraseTornSeal(filepath.Join(dir, segment.FileName(*tail)), indexStart, entries); err != nil || torn {
+		return state, err
+	}
+
+	tail.SealTime, tail.MaxIndex, tail.IndexStart = time.Now(), last, indexStart
+	state.Segments = append(state.Segments, types.SegmentInfo{
+		ID: state.NextSegmentID, BaseIndex: last + 1, MinIndex: last + 1,
+		Codec: tail.Codec, SizeLimit: tail.SizeLimit, CreateTime: tail.SealTime,
+	})
+	state.NextSegmentID++
+	return state, m.CommitState(state)
+}
+
+// eraseTornSeal unseals a segment whose index lists more entries than were
+// committed: the write that held both never finished.
+func eraseTornSeal(path string, indexStart, entries uint64) (torn bool, err error) {
+	const frameHeaderSize, indexEntrySize = 8, 4
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	header, offset := make([]byte, frameHeaderSize), int64(indexStart)-frameHeaderSize
+	if _, err := file.ReadAt(header, offset); err != nil {
+		return false, err
+	}
+	if uint64(binary.LittleEndian.Uint32(header[4:])) == entries*indexEntrySize {
+		return false, nil
+	}
+	clear(header)
+	_, err = file.WriteAt(header, offset)
+	return true, errors.Join(err, file.Sync())
+}
+
+// segmentFiles makes raft-wal's files fit for a disk that fills up.
+type segmentFiles struct {
+	types.VFS
+	admit func(size int) (int, error)
+}
+
+func (f segmentFiles) Create(dir, name string, size uint64) (types.WritableFile, error) {
+	file, err := f.VFS.Create(dir, name, size)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		// Without room for a whole segment, let the file grow as it is written.
+		_ = os.Remove(filepath.Join(dir, name))
+		file, err = f.VFS.Create(dir, name, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return segmentFile{file, f.admit}, nil
+}
+
+func (f segmentFiles) OpenWriter(dir, name string) (types.WritableFile, error) {
+	if err := syncDir(dir); err != nil { // a crash may have come before the file's first sync
+		return nil, err
+	}
+	file, err := f.VFS.OpenWriter(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	return segmentFile{file, f.admit}, nil
+}
+
+type segmentFile struct {
+	types.WritableFile
+	admit func(size int) (int, error)
+}
+
+// WriteAt blanks what it wrote of a failed write. A shorter write in the same
+// place would leave the rest to be read as frames.
+func (f segmentFile) WriteAt(data []byte, offset int64) (int, error) {
+	fits, refusal := len(data), error(nil)
+	if f.admit != nil {
+		fits, refusal = f.admit(len(data))
+	}
+	n, err := f.WritableFile.WriteAt(data[:fits], offset)
+	if err = errors.Join(err, refusal); err != nil {
+		// A failed WriteAt may have written more than it reports.
+		_, _ = f.WritableFile.WriteAt(make([]byte, fits), offset)
+		return 0, err
+	}
+	return n, nil
+}

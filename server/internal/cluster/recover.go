@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/coffer/coffer/server/internal/cluster/internal/disk"
+)
+
+// Remains is what a stopped node's data directory holds. Of several nodes, the
+// one with the highest Term, and then the highest Index, has lost the least.
+type Remains struct {
+	NodeID, ClusterID string
+	Term, Index       uint64 // of the last entry
+	Members           []Member
+}
+
+// Inspect reads a locked data directory.
+func Inspect(dataDir string) (remains Remains, err error) {
+	store, err := openRemains(dataDir)
+	if err != nil {
+		return remains, err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	return replay(store, func(*raft.Log) error { return nil })
+}
+
+// Recover turns the node in a locked data directory into a new cluster of one,
+// which the old members cannot reach. It takes every entry in the log for
+// committed, applies them to an empty machine, and then applies the command
+// that conclude returns. It returns what it found.
+func Recover(dataDir string, machine StateMachine, conclude func() ([]byte, error)) (remains Remains, err error) {
+	store, err := openRemains(dataDir)
+	if err != nil {
+		return remains, err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+
+	f := &fsm{machine: machine, advanced: func(uint64) {}}
+	if err := f.load(store.Snapshots); err != nil {
+		return remains, err
+	}
+	if remains, err = replay(store, f.applyOne); err != nil {
+		return remains, err
+	}
+	command, err := conclude()
+	if err != nil {
+		return remains, err
+	}
+	last := &raft.Log{Index: remains.Index + 1, Term: remains.Term, Data: command}
+	if err := f.applyOne(last); err != nil {
+		return remains, err
+	}
+
+	// The new ID comes first: if this is interrupted, it must be run again.
+	if err := store.SetClusterID(disk.NewID()); err != nil {
+		return remains, err
+	}
+	// The node records its name and address when it starts.
+	sink, err := store.Snapshots.Create(raft.SnapshotVersionMax, last.Index, last.Term, configuration(Member{ID: store.NodeID()}), last.Index, nil)
+	if err != nil {
+		return remains, err
+	}
+	if err := f.capture().Persist(sink); err != nil {
+		return remains, errors.Join(err, sink.Cancel())
+	}
+	if err := sink.Close(); err != nil {
+		return remains, err
+	}
+	return remains, store.Log.Clear()
+}
+
+func openRemains(dataDir string) (*disk.Store, error) {
+	empty := fmt.Errorf("%s holds no cluster's data", dataDir)
+	if dataDir == "" || !disk.Exists(raftDir(dataDir)) {
+		return nil, empty
+	}
+	store, err := disk.Open(disk.Config{Dir: raftDir(dataDir), Logger: hclog.NewNullLogger()})
+	if err != nil {
+		return nil, withRemedy(err)
+	}
+	if !store.HasState() {
+		return nil, errors.Join(empty, store.Close())
+	}
+	return store, nil
+}
+
+// replay visits each entry after the snapshot.
+func replay(store *disk.Store, visit func(*raft.Log) error) (Remains, error) {
+	snapshot := store.Snapshots.Newest()
+	remains := Remains{
+		NodeID: store.NodeID(), ClusterID: store.ClusterID(),
+		Term: snapshot.Term, Index: snapshot.Index, Members: parseServers(snapshot.Configuration.Servers),
+	}
+	last, err := store.Log.LastIndex()
+	for err == nil && remains.Index < last {
+		var entry raft.Log
+		if err := store.Log.GetLog(remains.Index+1, &entry); err != nil {
+			return remains, err
+		}
+		if entry.Term < remains.Term {
+			break // left from before a snapshot that overruled it
+		}
+		if entry.Type == raft.LogConfiguration {
+			remains.Members = parseServers(raft.DecodeConfiguration(entry.Data).Servers)
+		}
+		remains.Term, remains.Index = entry.Term, entry.Index
+		err = visit(&entry)
+	}
+	return remains, err
+}

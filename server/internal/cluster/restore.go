@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	chunkSize = 1 << 20
+	// restorePatience is how long the last step of a restore may take.
+	restorePatience = 10 * time.Minute
+)
+
+// The steps of a restore.
+const (
+	stepChunk = iota
+	stepFinish
+	stepAbandon
+)
+
+// Restore replaces the state of every member with a machine's snapshot of the
+// given size. Commands after it get indexes above index.
+//
+// The snapshot travels through the log in chunks, and a last entry makes each
+// member load it. So a restore is as atomic as any command. Raft's own Restore
+// changes the leader before anything is committed, and leaves the members
+// disagreeing if the leader then fails.
+func (n *Node) Restore(ctx context.Context, index uint64, snapshot io.Reader, size int64) error {
+	id := rand.Uint64() | 1 //nolint:gosec // only tells restores apart
+	step := func(ctx context.Context, patience <-chan struct{}, kind, number uint64, data []byte) error {
+		entry := append(appendNumbers(nil, kind, id, number), data...)
+		_, err := n.propose(ctx, patience, entryRestore, n.cfg.Version, entry)
+		return err
+	}
+	chunk := make([]byte, chunkSize)
+	for number := uint64(0); size > 0 || number == 0; number++ {
+		chunk = chunk[:min(max(size, 0), chunkSize)]
+		size -= int64(len(chunk))
+		_, err := io.ReadFull(snapshot, chunk)
+		if err == nil {
+			err = step(ctx, n.patience.begin(), stepChunk, number, chunk)
+		}
+		if err != nil {
+			// This only frees memory, as the next election or restore also would.
+			_ = step(context.WithoutCancel(ctx), n.patience.begin(), stepAbandon, 0, nil)
+			if errors.Is(err, structs.ErrOutcomeUnknown) {
+				return structs.Errorf(structs.ErrUnavailable, "nothing was restored: %s", n.explain(nil))
+			}
+			return fmt.Errorf("nothing was restored: %w", err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, restorePatience)
+	defer cancel()
+	return step(ctx, nil, stepFinish, index, nil)
+}
+
+// restoreState is the replicated record of restores.
+type restoreState struct {
+	// Offset is added to Raft's indexes, to keep them above those in a restored snapshot.
+	Offset uint64
+	// Staged is the restore that chunks belong to; Finished the last that was loaded.
+	Staged, Finished uint64
+	chunks           [][]byte
+}
+
+var errInterrupted = structs.Errorf(structs.ErrConflict, "an election or another restore interrupted the restore; try again")
+
+func (r *restoreState) abandon() { r.Staged, r.chunks = 0, nil }
+
+// apply takes one step. Steps may come twice.
+func (r *restoreState) apply(log *raft.Log, machine StateMachine) error {
+	in := decoder{rest: log.Data}
+	step, id, number := in.number(), in.number(), in.number()
+	if id == r.Finished {
+		return nil
+	}
+	if id != r.Staged && step == stepChunk && number == 0 {
+		r.Staged, r.chunks = id, nil
+	}
+	if id != r.Staged {
+		return errInterrupted
+	}
+	switch step {
+	case stepChunk:
+		if number == uint64(len(r.chunks)) {
+			r.chunks = append(r.chunks, in.rest)
+		}
+		return nil
+	case stepFinish:
+		snapshot := net.Buffers(slices.Clone(r.chunks))
+		r.abandon()
+		if err := machine.Restore(&snapshot); err != nil {
+			return structs.Errorf(structs.ErrInvalid, "nothing was restored: %v", err)
+		}
+		r.Finished = id
+		r.Offset = max(max(number, machine.Index()), log.Index+r.Offset) - log.Index
+		return nil
+	default:
+		r.abandon()
+		return nil
+	}
+}
+
+func writeChunk(w io.Writer, chunk []byte) error {
+	if err := binary.Write(w, binary.BigEndian, uint32(len(chunk))); err != nil {
+		return err
+	}
+	_, err := w.Write(chunk)
+	return err
+}
+
+func readChunk(r io.Reader) ([]byte, error) {
+	var size uint32
+	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	var chunk bytes.Buffer
+	_, err := io.CopyN(&chunk, r, int64(size))
+	return chunk.Bytes(), err
+}
