@@ -44,7 +44,14 @@ type mendingMetaStore struct {
 
 func (m *mendingMetaStore) Load(dir string) (types.PersistentState, error) {
 	state, err := m.BoltMetaDB.Load(dir)
-	if err != nil || len(state.Segments) == 0 {
+	if err != nil {
+		return state, err
+	}
+	if len(state.Segments) == 0 {
+		files, err := m.filer.List()
+		if err == nil && len(files) > 0 { // raft-wal would delete them
+			err = damaged("the list of log files is missing")
+		}
 		return state, err
 	}
 	tail := &state.Segments[len(state.Segments)-1]
