@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/coffer/coffer/internal/durable"
 )
 
 // stdio is the file name that stands for standard input or output.
@@ -66,14 +68,12 @@ func writePrivateFile(name string, data []byte) error {
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", name)
 	}
-	temp, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".*")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", name, errors.Unwrap(err))
+	err := durable.Replace(name, func(file *os.File) error {
+		_, err := file.Write(data)
+		return err
+	})
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("write %s: %w", name, failure.Err) // without the temporary name
 	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return fmt.Errorf("write %s: %w", name, err)
-	}
-	return os.Rename(temp.Name(), name)
+	return err
 }

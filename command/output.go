@@ -24,9 +24,10 @@ const (
 type output struct {
 	cli *cli
 	// format is the one asked for, or "" if none was.
-	format   string
-	formats  []string
-	template *template.Template
+	format    string
+	byDefault string // replaces a format of ""
+	formats   []string
+	template  *template.Template
 }
 
 // addOutput gives cmd the flags --out and --template. The command itself must
@@ -54,6 +55,8 @@ func (o *output) choose(asJSON bool, text string) (err error) {
 		o.format = formatJSON
 	case o.format == "" && text != "":
 		o.format = formatTemplate
+	case o.format == "":
+		o.format = o.byDefault
 	}
 	switch {
 	case o.format != "" && !slices.Contains(o.formats, o.format):
@@ -70,6 +73,13 @@ func (o *output) choose(asJSON bool, text string) (err error) {
 
 // forPeople reports whether the format is the table, and so not for a program.
 func (o *output) forPeople() bool { return o.format == "" || o.format == formatTable }
+
+// preferJSONWhenPiped makes JSON the default off a terminal, as in Nomad.
+func (o *output) preferJSONWhenPiped() {
+	if o.format == "" && !isTerminal(o.cli.Stdout) {
+		o.format = formatJSON
+	}
+}
 
 // print prints data as JSON or through the template, or else the tables that
 // show it to people.

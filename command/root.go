@@ -4,10 +4,16 @@ import "github.com/spf13/cobra"
 
 func (c *cli) rootCommand() *cobra.Command {
 	root := group("coffer", "A secrets server that gives each workload exactly its own secrets",
+		c.aclCommand(),
 		c.agentCommand(),
+		c.auditCommand(),
+		c.namespaceCommand(),
 		c.operatorCommand(),
 		c.runCommand(),
+		c.varCommand(),
 		c.versionCommand(),
+		c.whoamiCommand(),
+		c.workloadCommand(),
 	)
 	root.Example = `  coffer server                     start a server on this machine
   coffer var put app/db password    store a secret, typed without echo

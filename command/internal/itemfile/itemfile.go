@@ -98,7 +98,7 @@ func (b *builder) parse(data []byte, f Format) error {
 	if len(data) > MaxFileSize {
 		return fmt.Errorf("the file is too large: the size limit is %d bytes", MaxFileSize)
 	}
-	text, err := decodeText(data)
+	text, err := DecodeText(data)
 	if err != nil {
 		return err
 	}

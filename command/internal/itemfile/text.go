@@ -15,8 +15,8 @@ const (
 	blanks        = " \t"
 )
 
-// decodeText returns a file as UTF-8 with LF line ends and no byte order mark.
-func decodeText(data []byte) (text string, err error) {
+// DecodeText returns a file as UTF-8 with LF line ends and no byte order mark.
+func DecodeText(data []byte) (text string, err error) {
 	switch {
 	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
 		text, err = decodeUTF16(data, binary.LittleEndian)

@@ -1,0 +1,87 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+func (c *cli) aclExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain --path PATH [--capability CAPABILITY]",
+		Short: "Tell whether an access is allowed, and which rule decides",
+		Long: `Tell whether a capability on a path is allowed, and which rule of which policy,
+or which of a workload's own paths, decides it. The exit code is 0 either way.
+
+Any token may ask about itself. Asking about another needs a management token.`,
+		Example: `  coffer acl explain --path app/db --capability write
+  coffer acl explain --path nomad/jobs/web --for-token-file web.jwt`,
+		Args: argCount(0, 0),
+	}
+	var access structs.ExplainRequest
+	flags := cmd.Flags()
+	flags.StringVar(&access.Path, "path", "", "`PATH` of the variable")
+	flags.StringVar(&access.Capability, "capability", "read", "`CAPABILITY`: list, read, write or destroy")
+	flags.StringVar(&access.AccessorID, "accessor", "", "ask about the token with this accessor `ID`")
+	flags.StringVar(&access.WorkloadID, "workload", "", "ask about the registered workload with this `ID`")
+	tokenFile := flags.String("for-token-file", "", "ask about the token or JWT in `FILE`, or - for standard input")
+	cmd.MarkFlagsMutuallyExclusive("accessor", "workload", "for-token-file")
+	completeFlag(cmd, "capability", "list", "read", "write", "destroy")
+	_ = cmd.RegisterFlagCompletionFunc("path", c.completePath) // the flag exists
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) (err error) {
+		if access.Path = trimPath(access.Path); access.Path == "" {
+			return usageError(cmd, "--path is missing")
+		}
+		if *tokenFile != "" {
+			if access.Token, err = c.readToken(cmd.Context(), *tokenFile); err != nil {
+				return err
+			}
+		}
+		decision, err := client.Explain(cmd.Context(), access)
+		if errors.Is(err, structs.ErrPermissionDenied) {
+			return withHint(err, "The token is unknown or expired, or it asks about another without being a management token.")
+		} else if err != nil {
+			return err
+		}
+		return out.print(decision, decisionTable(structs.Key{Namespace: client.CurrentNamespace(), Path: access.Path}, access.Capability, decision))
+	})
+	return cmd
+}
+
+func decisionTable(key structs.Key, capability string, decision structs.Decision) *table {
+	verdict := "Denied"
+	if decision.Allowed {
+		verdict = "Allowed"
+	}
+	t := newFields(fmt.Sprintf("%s: %s on %s", verdict, capability, key)).add("Reason", decision.Reason)
+	if rule := decision.Rule; rule != nil {
+		t.add("Policies", rule.Policies)
+		t.add("Rule", fmt.Sprintf("namespace %q, path %q", rule.Namespace, rule.Path))
+		t.add("Capabilities", rule.Capabilities)
+	}
+	if decision.ImplicitPath != "" {
+		t.add("Workload's own path", decision.ImplicitPath)
+	}
+	return t
+}
+
+// explainDenial adds to a denied access the command that explains it.
+func explainDenial(err error, capability string, key structs.Key) error {
+	if _, explained := errors.AsType[*hintedError](err); explained || !errors.Is(err, structs.ErrPermissionDenied) {
+		return err
+	}
+	return withHint(err, "To see why: coffer acl explain%s --path %s --capability %s", namespaceFlag(key.Namespace), key.Path, capability)
+}
+
+// namespaceFlag returns the flag, if any, that a suggested command needs.
+func namespaceFlag(namespace string) string {
+	if namespace == structs.DefaultNamespace {
+		return ""
+	}
+	return " --namespace " + namespace
+}

@@ -1,0 +1,198 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+const maxPolicyFileSize = 1 << 20
+
+func (c *cli) aclPolicyCommand() *cobra.Command {
+	return group("policy", "Manage ACL policies",
+		c.aclPolicyApplyCommand(),
+		c.aclPolicyDeleteCommand(),
+		c.aclPolicyInfoCommand(),
+		c.aclPolicyListCommand(),
+		c.aclPolicySelfCommand(),
+	)
+}
+
+func (c *cli) aclPolicyApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply NAME FILE",
+		Short: "Create or replace a policy",
+		Long: `Create or replace a policy with the rules in FILE, or - for standard input:
+
+  namespace "default" {
+    variables {
+      path "app/*"      { capabilities = ["read", "write"] }
+      path "app/root/*" { capabilities = ["deny"] }
+    }
+  }
+
+The capabilities are list, read, write, destroy and deny. A policy applies to
+the tokens and roles that name it, and with --job to that job's workloads.
+
+Needs a management token.`,
+		Example: `  coffer acl policy apply app-team app-team.hcl
+  coffer acl policy apply --namespace prod --job web shared-db shared-db.hcl`,
+		Args: argCount(2, 2),
+	}
+	var policy structs.Policy
+	var job structs.JobACL
+	flags := cmd.Flags()
+	flags.StringVar(&policy.Description, "description", "", "`TEXT` that says what the policy is for")
+	flags.StringVar(&job.JobID, "job", "", "attach the policy to this `JOB` in the namespace")
+	flags.StringVar(&job.Group, "group", "", "only to this `GROUP` of the job")
+	flags.StringVar(&job.Task, "task", "", "only to this `TASK` of the group")
+	allJobs := flags.Bool("all-jobs", false, "attach the policy to every workload in the namespace")
+	cmd.MarkFlagsMutuallyExclusive("job", "all-jobs")
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		if *allJobs || job != (structs.JobACL{}) {
+			job.Namespace = client.CurrentNamespace()
+			policy.JobACL = &job
+		} else if cmd.Flags().Changed("namespace") {
+			// Nomad would attach it to every workload there, which few expect.
+			return usageError(cmd, "policies are not kept in a namespace: drop --namespace, or attach the policy to workloads there with --job or --all-jobs")
+		}
+		rules, err := c.readText(cmd.Context(), args[1], maxPolicyFileSize)
+		if err != nil {
+			return err
+		}
+		policy.Name, policy.Rules = args[0], rules
+		previous, _ := client.Policy(cmd.Context(), policy.Name) // only for the warning below
+		meta, err := client.PutPolicy(cmd.Context(), policy)
+		if err != nil {
+			return err
+		}
+		c.warn(meta.Warnings...)
+		was, is := describeAttachment(previous.JobACL), describeAttachment(policy.JobACL)
+		if was != "" && was != is {
+			c.warn("the policy is no longer attached to " + was)
+		}
+		if is != "" {
+			is = ", attached to " + is
+		}
+		c.notef("Applied policy %q%s.", policy.Name, is)
+		return nil
+	})
+	return cmd
+}
+
+func (c *cli) aclPolicyDeleteCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "delete NAME",
+		Short: "Delete a policy",
+		Long: `Delete a policy. Tokens and workloads lose its rules at once.
+
+Needs a management token.`,
+		Example: "  coffer acl policy delete app-team",
+		Args:    argCount(1, 1),
+		RunE: c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			_, lookup := client.Policy(cmd.Context(), args[0])
+			if err := client.DeletePolicy(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			if errors.Is(lookup, structs.ErrNotFound) {
+				c.notef("There is no policy %q.", args[0])
+			} else {
+				c.notef("Deleted policy %q.", args[0])
+			}
+			return nil
+		}),
+	}
+}
+
+func (c *cli) aclPolicyInfoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "info NAME",
+		Short: "Show a policy and its rules",
+		Long: `Show a policy and its rules.
+
+Needs a management token, or a token that holds the policy.`,
+		Example: `  coffer acl policy info app-team
+  coffer acl policy info app-team --template '{{.Rules}}' > app-team.hcl`,
+		Args: argCount(1, 1),
+	}
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		policy, err := client.Policy(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		fields := newFields("").
+			add("Name", policy.Name).
+			add("Description", cmp.Or(policy.Description, "-")).
+			add("Attached to", cmp.Or(describeAttachment(policy.JobACL), "-")).
+			add("Modify index", policy.ModifyIndex)
+		return out.print(policy, fields, newText("Rules", policy.Rules))
+	})
+	return cmd
+}
+
+func (c *cli) aclPolicyListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List policies",
+		Long:    "List policies. A management token sees all, and any other its own.",
+		Example: "  coffer acl policy list",
+		Args:    argCount(0, 0),
+	}
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		policies, _, err := client.Policies(cmd.Context(), structs.ListQuery{})
+		if err != nil {
+			return err
+		}
+		return out.print(policies, policyTable(policies))
+	})
+	return cmd
+}
+
+func (c *cli) aclPolicySelfCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "self",
+		Short:   "List the policies that apply to you",
+		Long:    "List the policies that apply to the token or workload in use. Needs no capability.",
+		Example: "  coffer acl policy self --token-file web.jwt",
+		Args:    argCount(0, 0),
+	}
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		policies, err := client.SelfPolicies(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return out.print(policies, policyTable(policies))
+	})
+	return cmd
+}
+
+func policyTable(policies []structs.Policy) *table {
+	t := newTable("No policies.", "Name", "Attached to", "Description")
+	for _, policy := range policies {
+		t.add(policy.Name, cmp.Or(describeAttachment(policy.JobACL), "-"), policy.Description)
+	}
+	return t
+}
+
+// describeAttachment names the workloads that job selects; "" is none.
+func describeAttachment(job *structs.JobACL) string {
+	switch {
+	case job == nil || job.Namespace == "":
+		return ""
+	case job.JobID == "":
+		return "every job in " + job.Namespace
+	}
+	return "job " + jobPath(job.JobID, job.Group, job.Task) + " in " + job.Namespace
+}
+
+func jobPath(job, group, task string) string {
+	return strings.TrimRight(job+"/"+group+"/"+task, "/")
+}

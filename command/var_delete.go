@@ -1,0 +1,66 @@
+package command
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+func (c *cli) varDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete PATH",
+		Short: "Delete a variable, in a way that can be undone",
+		Long: `Delete a variable but keep its history for 30 days, during which
+"coffer var rollback" brings it back. An absent variable is no error.
+
+Needs the destroy capability on PATH.`,
+		Example: `  coffer var delete app/db
+  coffer var rollback app/db`,
+		Args: argCount(1, 1),
+	}
+	check := addCheckIndex(cmd)
+	return c.onVariable(cmd, "destroy", func(ctx context.Context, client *api.Client, key structs.Key, _ []string) error {
+		before, lookup := client.VariableHistory(ctx, key.Path)
+		if _, err := client.DeleteVariable(ctx, key.Path, check.options()); err != nil {
+			return err
+		}
+		if errors.Is(lookup, structs.ErrNotFound) || len(before) > 0 && before[0].Deleted {
+			c.notef("There is no variable %s.", key)
+			return nil
+		}
+		c.notef("Deleted %s. To undo that: coffer var rollback%s %s", key, namespaceFlag(key.Namespace), key.Path)
+		return nil
+	})
+}
+
+func (c *cli) varPurgeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "purge PATH",
+		Short: "Remove a variable and its history for good",
+		Long: `Remove a variable and all of its versions. This cannot be undone, unlike
+"coffer var delete". An absent variable is no error.
+
+Needs the destroy capability on PATH.`,
+		Example: "  coffer var purge app/old-db",
+		Args:    argCount(1, 1),
+	}
+	check := addCheckIndex(cmd)
+	return c.onVariable(cmd, "destroy", func(ctx context.Context, client *api.Client, key structs.Key, _ []string) error {
+		// The server does not say whether there was anything, and a mistyped
+		// path must not pass for a secret that is gone.
+		_, lookup := client.VariableHistory(ctx, key.Path)
+		if _, err := client.PurgeVariable(ctx, key.Path, check.options()); err != nil {
+			return err
+		}
+		if errors.Is(lookup, structs.ErrNotFound) {
+			c.notef("There is no variable %s.", key)
+		} else {
+			c.notef("Purged %s.", key)
+		}
+		return nil
+	})
+}

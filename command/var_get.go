@@ -1,0 +1,133 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/command/internal/itemfile"
+	"github.com/coffer/coffer/structs"
+)
+
+// formatNone prints nothing, which is the default of commands that write.
+const formatNone = "none"
+
+func (c *cli) varGetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "get PATH",
+		Short: "Print a variable, or one of its items",
+		Long: `Print a variable: as a table on a terminal, and as JSON otherwise. What the
+formats json, hcl, yaml and env print, "coffer var put" takes back unchanged.
+
+--item prints one value's exact bytes and nothing else, decoded if it was stored
+with --base64. Only on a terminal are control characters escaped.
+
+Needs the read capability on PATH.`,
+		Example: `  coffer var get app/db
+  coffer var get --item keystore app/tls > keystore.p12
+  eval "$(coffer var get --out shell app/db)"`,
+		Args: argCount(1, 1),
+	}
+	var query structs.Query
+	flags := cmd.Flags()
+	item := flags.String("item", "", "print only the value of the item with this `KEY`")
+	version := flags.Uint64("version", 0, "print the earlier `VERSION` that \"coffer var history\" lists")
+	flags.BoolVar(&query.Stale, "stale", false, "accept an answer from a server that may be behind")
+	out := c.addVariableOutput(cmd)
+	cmd.MarkFlagsMutuallyExclusive("item", "template")
+	return c.onVariable(cmd, "read", func(ctx context.Context, client *api.Client, key structs.Key, _ []string) error {
+		if flags.Changed("version") && *version == 0 {
+			return usageError(cmd, "there is no version 0")
+		}
+		variable, err := readVariable(ctx, client, key, *version, query)
+		if err != nil {
+			return err
+		}
+		if flags.Changed("item") {
+			return printItem(out, variable, *item)
+		}
+		out.preferJSONWhenPiped()
+		return printVariable(out, variable)
+	})
+}
+
+// printItem prints one item: bare, unless a format was asked for.
+func printItem(out *output, variable structs.Variable, name string) error {
+	value, ok := variable.Items[name]
+	if !ok {
+		return withHint(fmt.Errorf("item not found: variable %s has no item %q", variable.Key(), name), "It has %s.", cmp.Or(quoteNames(itemNames(variable.Content)), "no items"))
+	}
+	if out.format == "" {
+		data, err := variable.Bytes(name)
+		if err != nil {
+			return err
+		}
+		return out.cli.writeData(data)
+	}
+	variable.Items = structs.Items{name: value}
+	variable.Binary = slices.DeleteFunc(variable.Binary, func(other string) bool { return other != name })
+	return printVariable(out, variable)
+}
+
+// addVariableOutput is [cli.addOutput] for [printVariable]. The first of extra,
+// if any, is the default format.
+func (c *cli) addVariableOutput(cmd *cobra.Command, extra ...string) *output {
+	out := c.addOutput(cmd, append(extra, string(itemfile.HCL), string(itemfile.YAML), string(itemfile.Env), string(itemfile.Shell))...)
+	if len(extra) > 0 {
+		out.byDefault = extra[0]
+	}
+	return out
+}
+
+func printVariable(out *output, variable structs.Variable) error {
+	switch out.format {
+	case formatNone:
+		return nil
+	case formatJSON:
+		if len(variable.Items) == 0 {
+			// Without "Items", the output would read back as a file of flat items.
+			return out.print(struct {
+				structs.VariableMetadata
+				Items structs.Items
+			}{variable.VariableMetadata, structs.Items{}})
+		}
+		return out.print(variable)
+	case "", formatTable, formatTemplate:
+		return out.print(variable, variableTables(variable)...)
+	}
+	format := itemfile.Format(out.format)
+	var text bytes.Buffer
+	if err := itemfile.Write(&text, variable, format); err != nil {
+		return err
+	}
+	if len(variable.Binary) > 0 && (format == itemfile.Env || format == itemfile.Shell) {
+		out.cli.warn("these items are binary, and appear in base64: " + quoteNames(variable.Binary))
+	}
+	return out.cli.writeData(text.Bytes())
+}
+
+func variableTables(v structs.Variable) []*table {
+	fields := newFields("").
+		add("Namespace", v.Namespace).
+		add("Path", v.Path).
+		add("Created", unixNano(v.CreateTime)).
+		add("Modified", unixNano(v.ModifyTime)).
+		add("Modify index", v.ModifyIndex)
+	if state := describeState(v.VariableMetadata); state != "" {
+		fields.add("State", state)
+	}
+	items := newFields("Items")
+	for _, name := range itemNames(v.Content) {
+		if data, err := v.Bytes(name); err == nil && slices.Contains(v.Binary, name) {
+			items.add(name, "(binary, "+count(len(data), "byte")+")")
+		} else {
+			items.add(name, v.Items[name])
+		}
+	}
+	return []*table{fields, items}
+}

@@ -1,0 +1,126 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+func (c *cli) varHistoryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history PATH",
+		Short: "List a variable's versions, with who wrote each",
+		Long: `List the kept versions of a variable, newest first. A version is named by the
+modify index that it was written at.
+
+Needs the read capability on PATH, from a policy.`,
+		Example: `  coffer var history app/db
+  coffer var get --version 42 app/db`,
+		Args: argCount(1, 1),
+	}
+	out := c.addOutput(cmd)
+	return c.onVariable(cmd, "read", func(ctx context.Context, client *api.Client, key structs.Key, _ []string) error {
+		versions, err := readHistory(ctx, client, key)
+		if err != nil {
+			return err
+		}
+		t := newTable("", "Version", "Written", "By", "")
+		for i, version := range versions {
+			state := ""
+			if version.Deleted {
+				state = "deleted"
+			} else if i == 0 {
+				state = "current"
+			}
+			t.add(version.ModifyIndex, unixNano(version.ModifyTime), cmp.Or(version.Author, "-"), state)
+		}
+		return out.print(versions, t)
+	})
+}
+
+func (c *cli) varRollbackCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollback PATH [VERSION]",
+		Short: "Bring back an earlier version, or a deleted variable",
+		Long: `Write an earlier version's items again, as a new version. Without VERSION this
+undoes the last change, be it a write or a "coffer var delete".
+
+Needs the read and write capabilities on PATH.`,
+		Example: `  coffer var rollback app/db
+  coffer var rollback app/db 42`,
+		Args: argCount(1, 2),
+	}
+	check := addCheckIndex(cmd)
+	out := c.addVariableOutput(cmd, formatNone)
+	return c.onVariable(cmd, "write", func(ctx context.Context, client *api.Client, key structs.Key, rest []string) error {
+		named, err := parseVersions(rest)
+		if err != nil {
+			return err
+		}
+		versions, err := readHistory(ctx, client, key)
+		if err != nil {
+			return err
+		}
+		target, options := uint64(0), check.options()
+		if len(named) == 1 {
+			target = named[0]
+		} else {
+			if target, err = previousVersion(key, versions); err != nil {
+				return err
+			}
+			// "The last change" must still be the last when it is undone.
+			options.CAS = cmp.Or(options.CAS, new(liveIndex(versions)))
+		}
+		variable, meta, err := client.RollbackVariable(ctx, key.Path, target, options)
+		if err != nil {
+			return err
+		}
+		c.warn(meta.Warnings...)
+		c.notef("Restored version %d of %s, at index %d.", target, key, variable.ModifyIndex)
+		return printVariable(out, variable)
+	})
+}
+
+// readHistory returns at least one version, newest first.
+func readHistory(ctx context.Context, client *api.Client, key structs.Key) ([]structs.Version, error) {
+	versions, err := client.VariableHistory(ctx, key.Path)
+	if errors.Is(err, structs.ErrNotFound) || err == nil && len(versions) == 0 {
+		return nil, errVariableNotFound(key)
+	}
+	return versions, explainDenial(err, "read", key)
+}
+
+// liveIndex returns the variable's modify index, which is 0 if it is deleted.
+func liveIndex(versions []structs.Version) uint64 {
+	if versions[0].Deleted {
+		return 0
+	}
+	return versions[0].ModifyIndex
+}
+
+// previousVersion returns the version that the last change replaced.
+func previousVersion(key structs.Key, versions []structs.Version) (uint64, error) {
+	older := versions[1:]
+	if i := slices.IndexFunc(older, func(v structs.Version) bool { return !v.Deleted }); i >= 0 {
+		return older[i].ModifyIndex, nil
+	}
+	return 0, fmt.Errorf("no earlier version of %s is kept", key)
+}
+
+func parseVersions(args []string) ([]uint64, error) {
+	versions := make([]uint64, len(args))
+	for i, arg := range args {
+		if versions[i], _ = strconv.ParseUint(arg, 10, 64); versions[i] == 0 || strconv.FormatUint(versions[i], 10) != arg {
+			return nil, errors.New(`a version is one of the numbers that "coffer var history" lists`)
+		}
+	}
+	return versions, nil
+}

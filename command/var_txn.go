@@ -1,0 +1,101 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+// maxTxnFileSize leaves room for JSON's syntax and escapes.
+const maxTxnFileSize = 4 * structs.MaxTxnSize
+
+func (c *cli) varTxnCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "txn FILE",
+		Short: "Change several variables at once, or not at all",
+		Long: `Apply up to 128 operations together, or none of them. FILE, or - for standard
+input, holds JSON:
+
+  {"Ops": [
+    {"Op": "check",  "Path": "app/schema", "CAS": 42},
+    {"Op": "set",    "Path": "app/db", "Items": {"password": "example"}},
+    {"Op": "delete", "Path": "app/old-db", "Namespace": "prod", "Soft": true}
+  ]}
+
+CAS is the modify index that the variable must have, or 0 if it must be absent.
+A set replaces all of a variable's items. A delete removes the history too,
+unless it is Soft.
+
+Needs write for each set, destroy for each delete and read for each check.`,
+		Example: "  coffer var txn rotate-db.json",
+		Args:    argCount(1, 1),
+	}
+	dryRun := addDryRun(cmd)
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		text, err := c.readText(cmd.Context(), args[0], maxTxnFileSize)
+		if err != nil {
+			return err
+		}
+		txn, err := parseTxn(text, client.CurrentNamespace())
+		if err != nil {
+			return fmt.Errorf("%s: %w", inputName(args[0]), err)
+		}
+		var result structs.TxnResult
+		if *dryRun {
+			for _, op := range txn.Ops {
+				result.Results = append(result.Results, structs.VariableMetadata{Namespace: op.Namespace, Path: op.Path})
+			}
+			c.notef("The file is valid. Nothing was sent, so neither rights nor indexes were checked.")
+		} else {
+			var meta structs.WriteMeta
+			if result, meta, err = client.Txn(cmd.Context(), txn); errors.Is(err, structs.ErrConflict) {
+				return withHint(err, "Nothing was changed. Operations are counted from 0.")
+			} else if err != nil {
+				return err
+			}
+			c.warn(meta.Warnings...)
+			c.notef("Applied %s at index %d.", count(len(txn.Ops), "operation"), result.Index)
+		}
+		t := newTable("", "Operation", "Namespace", "Path")
+		for _, op := range txn.Ops {
+			t.add(op.Op, op.Namespace, op.Path)
+		}
+		return out.print(result, t)
+	})
+	return cmd
+}
+
+// parseTxn reads a transaction, whose operations default to namespace.
+func parseTxn(text, namespace string) (txn structs.Txn, err error) {
+	var file struct {
+		Ops []struct {
+			Op              string
+			Namespace, Path string
+			Items           typedItems
+			Binary          []string
+			CAS             *uint64
+			Soft            bool
+		}
+	}
+	if err := decodeStrictJSON(text, &file); err != nil {
+		return txn, err
+	}
+	for _, op := range file.Ops {
+		txn.Ops = append(txn.Ops, structs.TxnOp{
+			Op:        structs.TxnVerb(strings.ToLower(op.Op)),
+			Namespace: cmp.Or(op.Namespace, namespace),
+			Path:      trimPath(op.Path),
+			Content:   structs.Content{Items: structs.Items(op.Items), Binary: op.Binary},
+			CAS:       op.CAS,
+			Soft:      op.Soft,
+		})
+	}
+	return txn, txn.Validate()
+}
