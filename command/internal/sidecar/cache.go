@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/coffer/coffer/command/internal/sidecar/files"
+	"github.com/coffer/coffer/internal/durable"
 	"github.com/coffer/coffer/internal/sealkey"
 )
 
@@ -199,7 +200,13 @@ func (c *cache) save(entries []cacheEntry, identity string) (err error) {
 	if len(sealed) > maxCacheSize {
 		return fmt.Errorf("it would be over %d MiB", maxCacheSize>>20)
 	}
-	return files.ReplaceDurably(c.cfg.File, sealed, files.Private)
+	if err := os.MkdirAll(filepath.Dir(c.cfg.File), 0o700); err != nil {
+		return err
+	}
+	return durable.Replace(c.cfg.File, func(file *os.File) error {
+		_, err := file.Write(sealed)
+		return err
+	})
 }
 
 func (c *cache) erase() error {

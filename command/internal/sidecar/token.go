@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/coffer/coffer/command/internal/sidecar/files"
+	"github.com/coffer/coffer/internal/durable"
 	"github.com/coffer/coffer/internal/jwtpeek"
 	"github.com/coffer/coffer/structs"
 )
@@ -47,17 +47,14 @@ func renewalReporter(saveTo string, logger hclog.Logger) func(structs.WorkloadTo
 	}
 }
 
-// saveToken replaces the file that path leads to, keeping its mode.
+// saveToken replaces the file that path leads to, by one that only we can read.
 func saveToken(path, token string) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(path)
-	if err != nil {
+	return durable.Replace(path, func(file *os.File) error {
+		_, err := file.WriteString(token + "\n")
 		return err
-	}
-	access := files.Private
-	access.Mode = info.Mode().Perm()
-	return files.ReplaceDurably(path, []byte(token+"\n"), access)
+	})
 }

@@ -1,8 +1,8 @@
 // Package files puts secrets into files that are private from their first byte
 // and appear whole or not at all.
 //
-// Nothing is flushed to the disk unless asked for: delivered files are written
-// again at the next start, and a flush would delay every change.
+// Nothing is flushed to the disk: the files are written again at the next start,
+// and a flush would delay every change.
 package files
 
 import (
@@ -22,9 +22,6 @@ type Access struct {
 	// UID and GID are -1 to leave the writer's own.
 	UID, GID int
 }
-
-// Private is for the writer's eyes only.
-var Private = Access{Mode: 0o600, UID: -1, GID: -1}
 
 // forDirectory returns the access to a directory that holds such files.
 func (a Access) forDirectory() Access {
@@ -89,16 +86,13 @@ func makeDirectory(parent *os.Root, name string, access Access) (*os.Root, error
 }
 
 // create writes a file that must not exist, and leaves none if it fails.
-func create(root *os.Root, name string, data []byte, access Access, durable bool) error {
+func create(root *os.Root, name string, data []byte, access Access) error {
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	if _, err = file.Write(data); err == nil {
 		err = access.grant(file)
-	}
-	if err == nil && durable {
-		err = file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, root.Remove(name))

@@ -55,7 +55,7 @@ func replaceAll(root *os.Root, set Set, access Access) error {
 	}()
 	for name, data := range set {
 		staged[name] = temporaryName()
-		if err := create(root, staged[name], data, access, false); err != nil {
+		if err := create(root, staged[name], data, access); err != nil {
 			return err
 		}
 	}

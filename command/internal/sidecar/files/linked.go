@@ -70,7 +70,7 @@ func fill(root *os.Root, generation string, set Set, access Access) error {
 	}
 	defer dir.Close()
 	for name, data := range set {
-		if err := create(dir, name, data, access, false); err != nil {
+		if err := create(dir, name, data, access); err != nil {
 			return err
 		}
 	}

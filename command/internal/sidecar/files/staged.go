@@ -18,26 +18,12 @@ type Staged struct {
 
 // Stage writes data beside path. The caller must then call [Staged.Commit].
 func Stage(path string, data []byte, access Access) (*Staged, error) {
-	return stage(path, data, access, false)
-}
-
-// ReplaceDurably replaces the file at path. After a power loss it is the old or
-// the new one, whole.
-func ReplaceDurably(path string, data []byte, access Access) error {
-	staged, err := stage(path, data, access, true)
-	if err != nil {
-		return err
-	}
-	return staged.Commit()
-}
-
-func stage(path string, data []byte, access Access, durable bool) (*Staged, error) {
 	root, err := openRoot(filepath.Dir(path), access)
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", path, err)
 	}
 	s := &Staged{Differs: !holds(root, filepath.Base(path), data), root: root, path: path, temporary: temporaryName()}
-	if err := create(root, s.temporary, data, access, durable); err != nil {
+	if err := create(root, s.temporary, data, access); err != nil {
 		root.Close()
 		return nil, fmt.Errorf("write %s: %w", path, withoutPath(err))
 	}
