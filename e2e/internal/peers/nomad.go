@@ -1,0 +1,238 @@
+package peers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// checkedNomad is the version whose fingerprinters nomadClientConfig lists. Check
+// the list before changing it.
+const checkedNomad = "Nomad v1.11.3"
+
+const nomadServerConfig = `
+name                 = %q
+bind_addr            = "127.0.0.1"
+disable_update_check = true
+
+ports {
+  http = %d
+  rpc  = %d
+  serf = %d
+}
+
+advertise {
+  http = "127.0.0.1"
+  rpc  = "127.0.0.1"
+  serf = "127.0.0.1"
+}
+
+server {
+  enabled          = true
+  bootstrap_expect = %d
+  oidc_issuer      = %q
+}
+
+acl {
+  enabled = true
+}
+
+consul {
+  auto_advertise   = false
+  server_auto_join = false
+  client_auto_join = false
+}
+`
+
+const nomadClientConfig = `
+client {
+  enabled           = true
+  servers           = [%q]
+  network_interface = "lo"
+  min_dynamic_port  = 22800
+  max_dynamic_port  = 22899
+
+  options = {
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+    "driver.allowlist"     = "raw_exec"
+  }
+}
+
+plugin "raw_exec" {
+  config {
+    enabled = true
+  }
+}
+`
+
+// NomadOptions choose the shape of a Nomad cluster. The zero value is one server.
+type NomadOptions struct {
+	Servers int
+	// Client makes the first server also run raw_exec tasks.
+	Client bool
+}
+
+// Nomad is a running Nomad cluster with ACLs.
+type Nomad struct {
+	sandbox
+	// URL is the first server's, and the issuer of workload identities.
+	URL  string
+	URLs []string
+	// Token is the management token.
+	Token string
+
+	client bool
+}
+
+// StartNomad returns once the cluster can store variables and, with a client,
+// run jobs.
+func StartNomad(ctx context.Context, options NomadOptions) (*Nomad, error) {
+	box, err := newSandbox("nomad")
+	if err != nil {
+		return nil, err
+	}
+	n := &Nomad{sandbox: box, client: options.Client}
+	if err := n.boot(ctx, max(options.Servers, 1)); err != nil {
+		return nil, errors.Join(fmt.Errorf("start nomad: %w", err), n.close())
+	}
+	return n, nil
+}
+
+func (n *Nomad) boot(ctx context.Context, servers int) error {
+	if n.client {
+		version, err := n.run(ctx, nil, "nomad", "version")
+		if err != nil {
+			return err
+		}
+		if version, _, _ = strings.Cut(version, "\n"); version != checkedNomad {
+			return fmt.Errorf("found %s, but a client's probes are known only for %s", version, checkedNomad)
+		}
+	}
+	var firstSerf string
+	for i := range servers {
+		serf, err := n.launch(i, servers)
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			firstSerf = serf
+			continue
+		}
+		if err := n.Processes[i].Await(ctx, func(ctx context.Context) error { return n.join(ctx, i, firstSerf) }); err != nil {
+			return err
+		}
+	}
+	return n.awaitReady(ctx)
+}
+
+func (n *Nomad) launch(i, servers int) (serf string, err error) {
+	ports, err := freePorts(3)
+	if err != nil {
+		return "", err
+	}
+	n.URLs = append(n.URLs, "http://"+loopback(ports[0]))
+	n.URL = n.URLs[0]
+	name := "nomad" + strconv.Itoa(i+1)
+	config := fmt.Sprintf(nomadServerConfig, name, ports[0], ports[1], ports[2], servers, n.URL)
+	if n.client && i == 0 {
+		config += fmt.Sprintf(nomadClientConfig, loopback(ports[1]))
+	}
+	path, err := n.WriteFile(name+".hcl", config)
+	if err != nil {
+		return "", err
+	}
+	_, err = n.start("nomad", "agent", "-config", path, "-data-dir", filepath.Join(n.Dir, name))
+	return loopback(ports[2]), err
+}
+
+func (n *Nomad) join(ctx context.Context, i int, serf string) error {
+	var reply struct{ Error string }
+	if err := call(ctx, http.MethodPut, n.URLs[i]+"/v1/agent/join?address="+serf, "", nil, &reply); err != nil || reply.Error == "" {
+		return err
+	}
+	return errors.New(reply.Error)
+}
+
+func (n *Nomad) awaitReady(ctx context.Context) error {
+	bootstrap := func(ctx context.Context) error {
+		var token struct{ SecretID string }
+		err := n.Call(ctx, http.MethodPut, "/v1/acl/bootstrap", nil, &token)
+		n.Token = token.SecretID
+		return err
+	}
+	hasKey := func(ctx context.Context) error {
+		var set struct{ Keys []struct{} }
+		if err := n.Call(ctx, http.MethodGet, "/.well-known/jwks.json", nil, &set); err != nil || len(set.Keys) > 0 {
+			return err
+		}
+		return errors.New("the keyring is empty")
+	}
+	hasClient := func(ctx context.Context) error {
+		var nodes []struct{ Status string }
+		if err := n.Call(ctx, http.MethodGet, "/v1/nodes", nil, &nodes); err != nil || !n.client || len(nodes) > 0 && nodes[0].Status == "ready" {
+			return err
+		}
+		return errors.New("the client is not ready")
+	}
+	for _, step := range []func(context.Context) error{bootstrap, hasKey, hasClient} {
+		if err := n.Processes[0].Await(ctx, step); err != nil {
+			return err
+		}
+	}
+	for i, p := range n.Processes {
+		lists := func(ctx context.Context) error {
+			return call(ctx, http.MethodGet, n.URLs[i]+"/v1/vars", n.Token, nil, nil)
+		}
+		if err := p.Await(ctx, lists); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Call makes a management request with JSON bodies, either of which may be nil.
+func (n *Nomad) Call(ctx context.Context, method, path string, in, out any) error {
+	return call(ctx, method, n.URL+path, n.Token, in, out)
+}
+
+// Run runs the nomad CLI in Dir with the management token, and returns its
+// standard output.
+func (n *Nomad) Run(ctx context.Context, args ...string) (string, error) {
+	if len(args) > 0 && args[0] == "agent" {
+		return "", errors.New("only StartNomad starts an agent")
+	}
+	return n.run(ctx, []string{"NOMAD_ADDR=" + n.URL, "NOMAD_TOKEN=" + n.Token}, "nomad", args...)
+}
+
+// Close stops the jobs, whose tasks would outlive the agent, and then the cluster.
+func (n *Nomad) Close() error {
+	var err error
+	if n.client {
+		err = n.Processes[0].Await(context.Background(), n.stopJobs)
+	}
+	return errors.Join(err, n.close())
+}
+
+// stopJobs stops each job that has a live allocation, and passes once none has.
+func (n *Nomad) stopJobs(ctx context.Context) error {
+	var allocations []struct{ Namespace, JobID, ClientStatus, DesiredStatus string }
+	if err := n.Call(ctx, http.MethodGet, "/v1/allocations?namespace=*", nil, &allocations); err != nil {
+		return err
+	}
+	var live error
+	for _, a := range allocations {
+		if a.ClientStatus != "pending" && a.ClientStatus != "running" {
+			continue
+		}
+		live = errors.Join(live, fmt.Errorf("job %s still runs", a.JobID))
+		if a.DesiredStatus == "run" {
+			live = errors.Join(live, n.Call(ctx, http.MethodDelete, "/v1/job/"+url.PathEscape(a.JobID)+"?namespace="+a.Namespace, nil, nil))
+		}
+	}
+	return live
+}

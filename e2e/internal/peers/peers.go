@@ -1,0 +1,147 @@
+// Package peers runs real Nomad, Vault and PostgreSQL servers for tests and
+// benchmarks.
+//
+// With its defaults Nomad probes cloud metadata addresses, Consul, Vault and the
+// Docker socket. So it runs with all that turned off, and every peer runs only
+// under [Isolate], never as root, with an environment of its own.
+package peers
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/coffer/coffer/e2e/internal/process"
+)
+
+// nobody is the user and group of the peers when the caller is root.
+const nobody = 65534
+
+// A sandbox is the directory and the processes of one peer.
+type sandbox struct {
+	// Dir belongs to the peer's user, and is removed by Close.
+	Dir string
+	// Processes are the peer's servers, in the order of their start.
+	Processes []*process.Process
+}
+
+func newSandbox(name string) (sandbox, error) {
+	if err := checkIsolated(); err != nil {
+		return sandbox{}, fmt.Errorf("refusing to start %s: %w", name, err)
+	}
+	dir, err := os.MkdirTemp("", name+"-")
+	if err != nil {
+		return sandbox{}, err
+	}
+	return sandbox{Dir: dir}, handOver(dir)
+}
+
+func handOver(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return os.Chown(path, nobody, nobody)
+}
+
+// WriteFile puts a file in Dir for the peer's user, and returns its path.
+func (s *sandbox) WriteFile(name, content string) (string, error) {
+	path := filepath.Join(s.Dir, name)
+	return path, errors.Join(os.WriteFile(path, []byte(content), 0o600), handOver(path))
+}
+
+// Mkdir makes a directory in Dir that the peer's user can write, and returns its path.
+func (s *sandbox) Mkdir(name string) (string, error) {
+	path := filepath.Join(s.Dir, name)
+	return path, errors.Join(os.Mkdir(path, 0o700), handOver(path))
+}
+
+func (s *sandbox) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.SysProcAttr = s.Dir, unprivileged()
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.Dir, "TMPDIR=" + s.Dir, "CHECKPOINT_DISABLE=1"}
+	return cmd
+}
+
+func (s *sandbox) start(program string, args ...string) (*process.Process, error) {
+	p, err := process.Start(s.command(program, args...))
+	if err == nil {
+		s.Processes = append(s.Processes, p)
+	}
+	return p, err
+}
+
+// run runs a program to its end, and returns its standard output.
+func (s *sandbox) run(ctx context.Context, env []string, program string, args ...string) (string, error) {
+	cmd := s.command(program, args...)
+	cmd.Env = append(cmd.Env, env...)
+	p, err := process.Start(cmd)
+	if err != nil {
+		return "", err
+	}
+	defer context.AfterFunc(ctx, p.Kill)()
+	code, err := p.Wait()
+	if err == nil && code != 0 {
+		err = fmt.Errorf("%s exited with %d:\n%s", filepath.Base(program), code, p.Tail())
+	}
+	return p.Stdout(), err
+}
+
+func (s *sandbox) close() error {
+	for _, p := range slices.Backward(s.Processes) {
+		p.Kill()
+	}
+	return os.RemoveAll(s.Dir)
+}
+
+func freePorts(n int) ([]int, error) {
+	ports := make([]int, n)
+	for i := range ports {
+		var err error
+		if ports[i], err = process.FreePort(); err != nil {
+			return nil, err
+		}
+	}
+	return ports, nil
+}
+
+func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+
+// call makes a request of Nomad or Vault with JSON bodies, either of which may be nil.
+func call(ctx context.Context, method, url, token string, in, out any) error {
+	var body bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&body).Encode(in); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, url, &body)
+	if err != nil {
+		return err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	reply, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return fmt.Errorf("%s %s: %s: %s", method, url, response.Status, reply)
+	case out == nil:
+		return nil
+	}
+	return json.Unmarshal(reply, out)
+}

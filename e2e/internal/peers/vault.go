@@ -1,0 +1,146 @@
+package peers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+)
+
+const vaultConfig = `
+api_addr      = "http://%[1]s"
+cluster_addr  = "https://%[2]s"
+disable_mlock = true
+
+storage "raft" {
+  path = %[3]q
+}
+
+listener "tcp" {
+  address         = %[1]q
+  cluster_address = %[2]q
+  tls_disable     = true
+}
+`
+
+// Vault is a running, unsealed Vault cluster on Raft storage, with a version 2
+// key-value engine at kv/.
+type Vault struct {
+	sandbox
+	// URL is that of the first node, which starts as the active one.
+	URL  string
+	URLs []string
+	// Token is the root token.
+	Token string
+
+	unsealKey string
+}
+
+// StartVault returns once all nodes vote and secrets can be stored.
+func StartVault(ctx context.Context, nodes int) (*Vault, error) {
+	box, err := newSandbox("vault")
+	if err != nil {
+		return nil, err
+	}
+	v := &Vault{sandbox: box}
+	if err := v.boot(ctx, max(nodes, 1)); err != nil {
+		return nil, errors.Join(fmt.Errorf("start vault: %w", err), v.close())
+	}
+	return v, nil
+}
+
+func (v *Vault) boot(ctx context.Context, nodes int) error {
+	for i := range nodes {
+		if err := v.launch("vault" + strconv.Itoa(i+1)); err != nil {
+			return err
+		}
+	}
+	type step = func(context.Context) error
+	post := func(url, field, value string) step {
+		return func(ctx context.Context) error {
+			return call(ctx, http.MethodPost, url, v.Token, map[string]string{field: value}, nil)
+		}
+	}
+	mounted := func(ctx context.Context) error { return v.Call(ctx, http.MethodGet, "/v1/kv/config", nil, nil) }
+	for i, url := range v.URLs {
+		unseal := func(ctx context.Context) error { return v.unseal(ctx, url) }
+		steps := []step{post(url+"/v1/sys/storage/raft/join", "leader_api_addr", v.URL), unseal}
+		if i == 0 {
+			steps = []step{v.initialize, unseal, post(url+"/v1/sys/mounts/kv", "type", "kv-v2"), mounted}
+		}
+		for _, step := range steps {
+			if err := v.Processes[i].Await(ctx, step); err != nil {
+				return err
+			}
+		}
+	}
+	return v.Processes[0].Await(ctx, v.allVote)
+}
+
+func (v *Vault) launch(name string) error {
+	ports, err := freePorts(2)
+	if err != nil {
+		return err
+	}
+	data, err := v.Mkdir(name)
+	if err != nil {
+		return err
+	}
+	config, err := v.WriteFile(name+".hcl", fmt.Sprintf(vaultConfig, loopback(ports[0]), loopback(ports[1]), data))
+	if err != nil {
+		return err
+	}
+	v.URLs = append(v.URLs, "http://"+loopback(ports[0]))
+	v.URL = v.URLs[0]
+	_, err = v.start("vault", "server", "-config", config)
+	return err
+}
+
+func (v *Vault) initialize(ctx context.Context) error {
+	var reply struct {
+		Keys      []string `json:"keys"`
+		RootToken string   `json:"root_token"`
+	}
+	if err := v.Call(ctx, http.MethodPut, "/v1/sys/init", map[string]int{"secret_shares": 1, "secret_threshold": 1}, &reply); err != nil {
+		return err
+	}
+	v.Token, v.unsealKey = reply.RootToken, reply.Keys[0]
+	return nil
+}
+
+func (v *Vault) unseal(ctx context.Context, url string) error {
+	var status struct{ Sealed bool }
+	if err := call(ctx, http.MethodPut, url+"/v1/sys/unseal", "", map[string]string{"key": v.unsealKey}, &status); err != nil || !status.Sealed {
+		return err
+	}
+	return errors.New("still sealed")
+}
+
+func (v *Vault) allVote(ctx context.Context) error {
+	type server struct{ Voter bool }
+	var reply struct {
+		Data struct{ Config struct{ Servers []server } }
+	}
+	if err := v.Call(ctx, http.MethodGet, "/v1/sys/storage/raft/configuration", nil, &reply); err != nil {
+		return err
+	}
+	if servers := reply.Data.Config.Servers; len(servers) < len(v.URLs) || slices.Contains(servers, server{Voter: false}) {
+		return fmt.Errorf("not all nodes vote: %+v", servers)
+	}
+	return nil
+}
+
+// Call makes a request as root with JSON bodies, either of which may be nil.
+func (v *Vault) Call(ctx context.Context, method, path string, in, out any) error {
+	return call(ctx, method, v.URL+path, v.Token, in, out)
+}
+
+// Run runs the vault CLI in Dir with the root token, and returns its standard output.
+func (v *Vault) Run(ctx context.Context, args ...string) (string, error) {
+	return v.run(ctx, []string{"VAULT_ADDR=" + v.URL, "VAULT_TOKEN=" + v.Token}, "vault", args...)
+}
+
+// Close ends the cluster and removes its data.
+func (v *Vault) Close() error { return v.close() }

@@ -1,0 +1,39 @@
+package process
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"sync"
+)
+
+// Ports come from below the range that systems give to outgoing connections, so
+// that one stays free while its server is down.
+const firstPort, portCount = 10_000, 10_000
+
+// claims keeps the sockets of FreePort from the garbage collector.
+var claims sync.Map
+
+// FreePort returns a free loopback port that no other call returns, in this
+// process or another, until this process ends. The claim on a port is a UDP
+// socket portCount above it.
+func FreePort() (int, error) {
+	loopback := net.IPv4(127, 0, 0, 1)
+	for range 1000 {
+		port := firstPort + rand.IntN(portCount)
+		claim, err := net.ListenUDP("udp4", &net.UDPAddr{IP: loopback, Port: port + portCount})
+		if err != nil {
+			continue
+		}
+		claims.Store(port, claim)
+		if canListen(&net.TCPAddr{IP: loopback, Port: port}) {
+			return port, nil
+		}
+	}
+	return 0, errors.New("no free port on loopback")
+}
+
+func canListen(address *net.TCPAddr) bool {
+	listener, err := net.ListenTCP("tcp4", address)
+	return err == nil && listener.Close() == nil
+}
