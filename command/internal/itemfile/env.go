@@ -2,6 +2,7 @@ package itemfile
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -36,14 +37,15 @@ func (b *builder) readEnv(text string) error {
 			c.takeLine()
 			continue
 		}
-		line := c.line
+		start, line := *c, c.line
 		name := c.takeWhile(isKeyRune)
 		if c.skip(blanks) && name == "export" && !c.at("=") {
 			name = c.takeWhile(isKeyRune)
 			c.skip(blanks)
 		}
 		if name == "" || !c.accept("=") {
-			return lineErrorf(line, "expected KEY=value, with letters, digits and _ . - in the key; a value of several lines needs quotes")
+			return lineErrorf(line, "expected KEY=value: %s",
+				cmp.Or(pasteHint(start.takeLine()), "a key has letters, digits and _ . -, and a value of several lines needs quotes"))
 		}
 		value, comment, err := takeEnvValue(c)
 		if err != nil {
@@ -68,7 +70,10 @@ func takeEnvValue(c *cursor) (value, comment string, err error) {
 		if at := envComment.FindStringIndex(value); at != nil {
 			value, comment = value[:at[0]], value[at[0]:]
 		}
-		return strings.Trim(value, blanks), strings.Trim(comment, blanks), nil
+		if value = strings.Trim(value, blanks); value != strings.Trim(value, noBreakSpace) {
+			return "", "", lineErrorf(start.line, "the value starts or ends with a no-break space: remove it, or put the value in quotes")
+		}
+		return value, strings.Trim(comment, blanks), nil
 	}
 	escaped := c.at(`"`)
 	value, closed := c.takeQuoted()

@@ -181,7 +181,7 @@ func (r *hclReader) word() (string, error) {
 	return word, nil
 }
 
-// heredoc reads what follows <<. As in Nomad's specs, <<- removes the closing
+// heredoc reads what follows <<. The form <<- removes the closing
 // word's indentation from the lines, if all of them have it.
 func (r *hclReader) heredoc() (string, error) {
 	opened := r.line

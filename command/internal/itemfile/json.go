@@ -2,6 +2,7 @@ package itemfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -42,11 +43,11 @@ func checkJSON(text string) error {
 	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 	if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
 		// The library's message would quote a character of the file.
-		problem := "not valid JSON: look for a missing or extra quote, comma or bracket, or a comment"
+		at := max(int(err.Offset)-1, 0)
 		if strings.Contains(err.Error(), "max depth") {
-			problem = "the JSON is nested too deeply"
+			return lineErrorf(lineAt(at), "the JSON is nested too deeply")
 		}
-		return lineErrorf(lineAt(max(int(err.Offset)-1, 0)), "%s", problem)
+		return lineErrorf(lineAt(at), "not valid JSON: %s", jsonHint(text[:at], text[at:]))
 	}
 	// The decoder would replace half a pair without a word.
 	if strings.Contains(text, `\ud`) || strings.Contains(text, `\uD`) {
@@ -57,6 +58,18 @@ func checkJSON(text string) error {
 		}
 	}
 	return nil
+}
+
+// jsonHint guesses at the mistake between two halves of a file.
+func jsonHint(before, after string) string {
+	switch line, _, _ := strings.Cut(after, "\n"); {
+	case strings.HasPrefix(line, "/"), strings.HasPrefix(line, "#"):
+		return "remove the comment"
+	case strings.HasPrefix(line, "}") && strings.HasSuffix(strings.TrimSpace(before), ","):
+		return "remove the comma after the last item"
+	default:
+		return cmp.Or(pasteHint(line), "look for a missing or extra quote, comma or bracket")
+	}
 }
 
 // splitObject lists the members of valid JSON that starts on the given line,

@@ -116,17 +116,19 @@ func TestDoubtfulFilesAreRefusedWithTheirCause(t *testing.T) {
 			"# nothing\n": "empty", "a=1\nb: fake": "line 2", "a=1\nfake b=2": "line 2", "=fake": "line 1", "export fake": "line 1",
 			`a="fake"x`: "line 1", "a=\"fake\nb=\"y\"": "line 1", "a=\"fake\nb=\"#y": "line 1", "a=1\nb=fake\rc=2\n": "line 2",
 			"a\x00=\x001\x00": "utf-8", "a=\xff": "--base64", "\xff\xfea\x00=\x00\x00\xd8": "utf-8", "\xff\xfea\x00=": "utf-8",
-			"a=fake! # coffer:binary": "not base64",
+			"a=fake! # coffer:binary": "not base64", "```\na=fake\n```": "fence", "a\u00a0=fake": "no-break", "a=\u00a0'fake'": "no-break",
 		},
 		JSON: {
 			"": "empty", "{}": "empty", `["fake"]`: "object", "{\n\"a\": fake}": "line 2", "{\n\"a\": \"fake\n}": "line 2", `{"a": 1} 2`: "line 1",
 			`{"a": ["fake"]}`: `"a"`, `{"a": "\uD800"}`: "utf-8", "{\"Items\": {\n\"a\": 1,\n\"a\": 2}}": "line 3",
 			`{"Items": {"a": "1"}, "b": "fake"}`: `"b"`, `{"Items": {"a": "1"}, "ModifyIndex": "fake"}`: "modifyindex",
+			"```json\n{}\n```": "fence", "{\"a\": 1,\n}": "comma after", "// note\n{}": "comment", `{"a": “fake”}`: "curly",
 		},
 		YAML: {
 			"---\n# nothing": "empty", "- fake": "line 1", "a=fake": "line 1", "a: 1\n---\nb: 2": "line 3", "? [a]\n: fake": "line 1",
 			"a: \"fake\nb: 2\nc: 3\n": "line 1", "a: 1\nb: 'fake\nc: 'x'\n": "line 2", "# c\na: 1\nb: fake: x\nc: 3": "line 3", "a: 1\nb: *fake": "line 2",
 			"a: !fake": "starts with !", "a: &fake": "starts with &", "a: #fake\nb: 1": "starts with #", "a: {fake}": `"a"`,
+			"é: ! fake": "starts with !", "a: !": "starts with !", "```yaml\na: 1\n```": "fence", "a: 1\nb:\u00a0fake\nc: 2": "no-break",
 		},
 		HCL: {
 			`a = "fake"`: "items {", "items {\na = \"fake\n}": "line 2", "items {\na = 1": "line 1", "items { a = [1] }": `"a"`, "items { a { b = 1 } }": `"a"`,

@@ -12,6 +12,7 @@ import (
 
 const (
 	byteOrderMark = "\uFEFF"
+	noBreakSpace  = "\u00A0"
 	blanks        = " \t"
 )
 
@@ -58,6 +59,19 @@ func decodeUTF16(data []byte, order binary.ByteOrder) (string, error) {
 		return "", errors.New("the file starts as UTF-16 but is damaged: save it as UTF-8")
 	}
 	return string(runes), nil
+}
+
+// pasteHint names what a web page or a chat left in a line that does not parse.
+func pasteHint(line string) string {
+	switch {
+	case strings.HasPrefix(strings.TrimSpace(line), "```"):
+		return "remove the Markdown fence"
+	case strings.Contains(line, noBreakSpace):
+		return "the line has a no-break space: type a plain one"
+	case strings.ContainsAny(line, "“”‘’"):
+		return "the line has curly quotes: type straight ones"
+	}
+	return ""
 }
 
 // A cursor moves through text and counts its lines.

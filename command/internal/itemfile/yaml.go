@@ -2,6 +2,7 @@ package itemfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,9 @@ func (b *builder) readYAML(text string) error {
 		return lineErrorf(documents[0].Line, "expected KEY: value, with a space after the colon")
 	}
 	nodes := documents[0].Content
+	if documents[0].Style&yaml.FlowStyle == 0 {
+		markLoneTags(nodes, strings.Split(text, "\n"))
+	}
 	aliased := map[*yaml.Node]bool{}
 	for _, node := range nodes {
 		aliased[node.Alias] = true
@@ -51,6 +55,18 @@ func (b *builder) readYAML(text string) error {
 		}
 	}
 	return nil
+}
+
+// markLoneTags restores the tag "!", which the library drops without a trace.
+func markLoneTags(nodes []*yaml.Node, lines []string) {
+	for _, node := range nodes {
+		if node.Style != 0 || node.Line > len(lines) {
+			continue
+		}
+		if line := []rune(lines[node.Line-1]); node.Column <= len(line) && line[node.Column-1] == '!' {
+			node.Style, node.Tag = yaml.TaggedStyle, "!"
+		}
+	}
 }
 
 // addYAML refuses a bare value of which YAML takes the start for a tag, an anchor
@@ -99,20 +115,22 @@ var yamlLine = regexp.MustCompile(`^yaml: (line \d+: )`)
 // has the wrong line or none. The mistake follows the longest start of the file
 // that parses.
 func yamlSyntaxError(text string, cause error) error {
-	problem := "not valid YAML: check the indentation and quotes; a value that starts with a symbol or holds \": \" needs quotes"
+	problem := `check the indentation and quotes; a value that starts with a symbol or holds ": " needs quotes`
 	if strings.Contains(cause.Error(), "exceeded max depth") {
-		problem = "the YAML is nested too deeply"
+		problem = "it is nested too deeply"
 	}
 	for budget := 1 << 20; budget > 0; budget -= len(text) {
-		text = text[:strings.LastIndexByte(strings.TrimSuffix(text, "\n"), '\n')+1]
+		cut := strings.LastIndexByte(strings.TrimSuffix(text, "\n"), '\n') + 1
+		last := text[cut:]
+		text = text[:cut]
 		if _, err := parseYAML(text); err == nil {
-			return lineErrorf(1+strings.Count(text, "\n"), "%s", problem)
+			return lineErrorf(1+strings.Count(text, "\n"), "not valid YAML: %s", cmp.Or(pasteHint(last), problem))
 		}
 	}
 	if line := yamlLine.FindStringSubmatch(cause.Error()); line != nil {
-		return fmt.Errorf("near %s%s", line[1], problem)
+		return fmt.Errorf("near %snot valid YAML: %s", line[1], problem)
 	}
-	return errors.New(problem)
+	return fmt.Errorf("not valid YAML: %s", problem)
 }
 
 func writeYAML(out *bytes.Buffer, content structs.Content) error {
