@@ -138,7 +138,7 @@ func FuzzParse(f *testing.F) {
 		a := Compile([]*Policy{policy}, nil)
 		for p := range policy.rules {
 			key := structs.Key{Namespace: p.namespace, Path: p.path}
-			if a.Explain(Read, key).Allowed && !(policy.GrantsAnything() && a.SeesNamespace(key.Namespace)) {
+			if a.Explain(Read, key).Allowed && (!policy.GrantsAnything() || !a.SeesNamespace(key.Namespace)) {
 				t.Fatalf("%v is readable by a policy that grants nothing there", key)
 			}
 		}
