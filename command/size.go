@@ -18,7 +18,7 @@ func parseSize(text string) (int64, error) {
 	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
 	unit, known := units[strings.ToLower(text[len(digits):])]
 	size := number * unit
-	if err != nil || !known || size != 0 && size < 1 || size > 1<<53 {
+	if err != nil || !known || size != 0 && !(1 <= size && size <= 1<<53) { // NaN too
 		return 0, fmt.Errorf("%q is not a size such as 4096, 500kB or 100MiB", text)
 	}
 	return int64(size), nil

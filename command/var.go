@@ -101,8 +101,7 @@ func readVariable(ctx context.Context, client *api.Client, key structs.Key, vers
 	if version != 0 {
 		variable, err := client.VariableVersion(ctx, key.Path, version)
 		if errors.Is(err, structs.ErrNotFound) {
-			err = withHint(structs.Errorf(structs.ErrNotFound, "version not found: variable %s has no version %d", key, version),
-				"To see those that are kept: coffer var history%s %s", namespaceFlag(key.Namespace), key.Path)
+			err = errVersionNotFound(key, version)
 		}
 		return variable, err
 	}
@@ -115,6 +114,11 @@ func readVariable(ctx context.Context, client *api.Client, key structs.Key, vers
 
 func errVariableNotFound(key structs.Key) error {
 	return structs.Errorf(structs.ErrNotFound, "variable not found: %s", key)
+}
+
+func errVersionNotFound(key structs.Key, version uint64) error {
+	return withHint(structs.Errorf(structs.ErrNotFound, "version not found: variable %s has no version %d", key, version),
+		"To see those that are kept: coffer var history%s %s", namespaceFlag(key.Namespace), key.Path)
 }
 
 func itemNames(content structs.Content) []string { return slices.Sorted(maps.Keys(content.Items)) }

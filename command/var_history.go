@@ -65,22 +65,20 @@ Needs the read and write capabilities on PATH.`,
 		if err != nil {
 			return err
 		}
-		versions, err := readHistory(ctx, client, key)
-		if err != nil {
-			return err
-		}
 		target, options := uint64(0), check.options()
 		if len(named) == 1 {
 			target = named[0]
 		} else {
-			if target, err = previousVersion(key, versions); err != nil {
+			var index uint64
+			if target, index, err = lastChange(ctx, client, key); err != nil {
 				return err
 			}
-			// "The last change" must still be the last when it is undone.
-			options.CAS = cmp.Or(options.CAS, new(liveIndex(versions)))
+			options.CAS = cmp.Or(options.CAS, &index)
 		}
 		variable, meta, err := client.RollbackVariable(ctx, key.Path, target, options)
-		if err != nil {
+		if errors.Is(err, structs.ErrNotFound) {
+			return errVersionNotFound(key, target)
+		} else if err != nil {
 			return err
 		}
 		c.warn(meta.Warnings...)
@@ -98,12 +96,20 @@ func readHistory(ctx context.Context, client *api.Client, key structs.Key) ([]st
 	return versions, explainDenial(err, "read", key)
 }
 
-// liveIndex returns the variable's modify index, which is 0 if it is deleted.
-func liveIndex(versions []structs.Version) uint64 {
-	if versions[0].Deleted {
-		return 0
+// lastChange returns the version that undoes the last change, and the modify
+// index that shows that change to be still the last.
+func lastChange(ctx context.Context, client *api.Client, key structs.Key) (version, index uint64, err error) {
+	// A lock raises the index without adding a version, so the history cannot tell it.
+	current, _, err := client.Variable(ctx, key.Path, structs.Query{})
+	if err != nil && !errors.Is(err, structs.ErrNotFound) {
+		return 0, 0, explainDenial(err, "read", key)
 	}
-	return versions[0].ModifyIndex
+	versions, err := readHistory(ctx, client, key)
+	if err != nil {
+		return 0, 0, err
+	}
+	version, err = previousVersion(key, versions)
+	return version, current.ModifyIndex, err
 }
 
 // previousVersion returns the version that the last change replaced.

@@ -42,7 +42,7 @@ and SIGKILL after --delay, which is before a lapsed lock is free for others.
 A COMMAND that is one argument is run by the shell; several are run as they are.
 
 Needs the write capability on PATH.`,
-		Example: `  coffer var lock locks/migrate ./migrate --all
+		Example: `  coffer var lock locks/migrate ./migrate up
   coffer var lock --early-return locks/report 'make report && make publish'`,
 		Args:              argCount(2, unlimited),
 		ValidArgsFunction: c.completeFirstPath,
