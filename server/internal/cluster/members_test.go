@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/coffer/coffer/server/internal/cluster/internal/peer"
@@ -162,12 +161,15 @@ func TestRecoveryMakesANewClusterThatOldMembersCannotReach(t *testing.T) {
 	if before.NodeID != survivor.ID() || before.ClusterID != survivor.ClusterID() || len(before.Members) != 3 || before.Index != survivor.raft.LastIndex() {
 		t.Errorf("remains = %+v", before)
 	}
-	_, err = Recover(survivor.config.DataDir, &registers{}, func() ([]byte, error) { return []byte("recovered=yes"), nil })
+	_, err = Recover(survivor.config.DataDir, &registers{})
 	must(t, err)
 	survivor.start()
 	survivor.expect("snapshotted", "1")
 	survivor.expect("logged", "2")
-	survivor.expect("recovered", "yes")
+	survivor.put("recovered", "yes")
+	if index := survivor.machine.Index(); index <= before.Index+recoveryGap {
+		t.Errorf("index %d may have been used by a write that was lost", index)
+	}
 
 	old.start()
 	survivor.awaitLog("belongs to cluster")
@@ -175,6 +177,6 @@ func TestRecoveryMakesANewClusterThatOldMembersCannotReach(t *testing.T) {
 	old.config.DataDir = t.TempDir()
 	old.joining(survivor).start().expect("recovered", "yes")
 
-	_, err = Recover(t.TempDir(), &registers{}, func() ([]byte, error) { return nil, errors.New("unreachable") })
+	_, err = Recover(t.TempDir(), &registers{})
 	mustFail(t, err, nil, "holds no cluster's data")
 }

@@ -28,11 +28,15 @@ func Inspect(dataDir string) (remains Remains, err error) {
 	return replay(store, func(*raft.Log) error { return nil })
 }
 
+// recoveryGap is how far indexes jump in a recovery. Writes that were lost with
+// the other members had indexes too, and clients may still hold those.
+const recoveryGap = 1_000_000
+
 // Recover turns the node in a locked data directory into a new cluster of one,
 // which the old members cannot reach. It takes every entry in the log for
-// committed, applies them to an empty machine, and then applies the command
-// that conclude returns. It returns what it found.
-func Recover(dataDir string, machine StateMachine, conclude func() ([]byte, error)) (remains Remains, err error) {
+// committed, applies them to an empty machine, and keeps that machine's
+// snapshot in their place. It returns what it found.
+func Recover(dataDir string, machine StateMachine) (remains Remains, err error) {
 	store, err := openRemains(dataDir)
 	if err != nil {
 		return remains, err
@@ -46,21 +50,14 @@ func Recover(dataDir string, machine StateMachine, conclude func() ([]byte, erro
 	if remains, err = replay(store, f.applyOne); err != nil {
 		return remains, err
 	}
-	command, err := conclude()
-	if err != nil {
-		return remains, err
-	}
-	last := &raft.Log{Index: remains.Index + 1, Term: remains.Term, Data: command}
-	if err := f.applyOne(last); err != nil {
-		return remains, err
-	}
+	f.restore.Offset += recoveryGap
 
 	// The new ID comes first: if this is interrupted, it must be run again.
 	if err := store.SetClusterID(disk.NewID()); err != nil {
 		return remains, err
 	}
-	// The node records its name and address when it starts.
-	sink, err := store.Snapshots.Create(raft.SnapshotVersionMax, last.Index, last.Term, configuration(Member{ID: store.NodeID()}), last.Index, nil)
+	alone := configuration(Member{ID: store.NodeID()}) // it records its name and address when it starts
+	sink, err := store.Snapshots.Create(raft.SnapshotVersionMax, remains.Index, remains.Term, alone, remains.Index, nil)
 	if err != nil {
 		return remains, err
 	}
