@@ -1,0 +1,56 @@
+package structs
+
+// PeerRole is a server's part in its cluster.
+type PeerRole string
+
+// The roles of a server.
+const (
+	RoleLeader   PeerRole = "leader"
+	RoleFollower PeerRole = "follower"
+	// RoleJoining is a new server, which has no vote until it has caught up.
+	RoleJoining PeerRole = "joining"
+)
+
+// Peer is a server in a cluster.
+type Peer struct {
+	// ID is random, and lasts as long as the server's data directory.
+	ID   string
+	Name string
+	// Address is where the other servers reach it.
+	Address string
+	Role    PeerRole
+	// Healthy is false if the server does not answer or cannot write to its
+	// disk. Problem then says which.
+	Healthy bool
+	Problem string `json:",omitempty"`
+	// Lag is how many log entries a server that answers has yet to apply.
+	Lag uint64
+}
+
+// ClusterStatus is a cluster as one of its servers sees it.
+type ClusterStatus struct {
+	ClusterID string
+	// Server is the ID of the server that answered.
+	Server string
+	// Leader is the leader's ID, or empty if there is none.
+	Leader string
+	Peers  []Peer
+	// Voters is how many servers vote, and Quorum how many of them must be healthy.
+	Voters, Quorum int
+	// FailureTolerance is how many more voters may fail. Without a quorum, it is
+	// minus the number that must come back.
+	FailureTolerance int
+	// Security has a line for each setting or state that weakens the cluster.
+	Security []string `json:",omitempty"`
+}
+
+// Remains describes the data directory of a stopped server. Of several, the one
+// with the highest Term, and then the highest Index, has the most recent data.
+type Remains struct {
+	NodeID    string
+	ClusterID string
+	// Term and Index are those of the last entry in its log.
+	Term, Index uint64
+	// Peers are the servers that it knew, with only ID, Name and Address set.
+	Peers []Peer
+}
