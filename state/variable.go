@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/structs"
@@ -44,6 +45,12 @@ func (v *Variable) Current() *VariableVersion {
 		return nil
 	}
 	return v.Versions[0]
+}
+
+// IsBeyondRecovery reports whether v was soft-deleted too long before now for
+// that to be undone.
+func (v *Variable) IsBeyondRecovery(now time.Time) bool {
+	return v.isDeleted() && now.Sub(time.Unix(0, v.ModifyTime)) >= structs.UndeleteWindow
 }
 
 func (v *Variable) id() rowID { return makeID(v.Namespace, v.Path) }

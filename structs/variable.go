@@ -5,11 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 	"unicode/utf8"
 )
 
-// MaxVariableSize bounds the bytes of a variable's item names and values.
-const MaxVariableSize = 1 << 20
+const (
+	// MaxVariableSize bounds the bytes of a variable's item names and values.
+	MaxVariableSize = 1 << 20
+	// UndeleteWindow is how long a soft delete can be undone.
+	UndeleteWindow = 30 * 24 * time.Hour
+)
 
 // Items are the named values of a variable: exact UTF-8 text.
 type Items map[string]string

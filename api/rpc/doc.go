@@ -1,0 +1,3 @@
+// Package rpc is coffer's gRPC API: the schema in variables.proto, and the code
+// generated from it. Send the token as the metadata "authorization: Bearer TOKEN".
+package rpc

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// The addresses that a server listens on unless it is told otherwise.
+const (
+	DefaultHTTPAddr = "127.0.0.1:4746"
+	DefaultRPCAddr  = "127.0.0.1:4747"
+	DefaultPeerAddr = "127.0.0.1:4748"
+)
+
+// Config describes a server. Each field is a flag of "coffer server", and a
+// zero value is that flag's default.
+type Config struct {
+	// Dev keeps everything in memory under a throwaway seal key, on loopback
+	// only. Otherwise DataDir and one source of the seal key are needed.
+	Dev     bool
+	DataDir string
+
+	// SealKeyFile is created if it is missing, DataDir is empty and Join is too.
+	SealKeyFile string
+	// SealKey is the text that a key file would hold.
+	SealKey string
+	// SealKeyCommand is a program, with its arguments, that prints that text.
+	SealKeyCommand []string
+
+	// InitialToken, a UUID, becomes the secret of the first management token if
+	// there has been none. It is for a server without Join.
+	InitialToken string
+
+	// A port of 0 picks a free one.
+	HTTPAddr, RPCAddr, PeerAddr string
+	// PeerAdvertise is where other servers reach PeerAddr, if not there.
+	PeerAdvertise string
+	NodeName      string
+	// Join lists peer addresses. With Expect, the servers at that many of them
+	// form a new cluster.
+	Join   []string
+	Expect int
+
+	// TLS for HTTP and gRPC. With TLSClientCA, clients need a certificate too.
+	TLSCert, TLSKey, TLSClientCA string
+	// InsecurePlaintext allows HTTP and gRPC without TLS beyond loopback.
+	InsecurePlaintext bool
+	// The operator's own certificates between servers, in place of automatic ones.
+	PeerTLSCert, PeerTLSKey, PeerTLSCA string
+
+	// AuditFile gets a record of every request.
+	AuditFile string
+
+	// MaxStale is how long a server without a leader serves stale reads (1h).
+	MaxStale time.Duration
+	// KeyRotationAge is the age at which the keyring's active key is replaced (720h).
+	KeyRotationAge time.Duration
+	// RateLimit is the requests that one caller may make each second (no limit).
+	RateLimit float64
+	// MaxBlockingQueries bounds those waiting on this server (20,000).
+	MaxBlockingQueries int
+	// MinTokenTTL and MaxTokenTTL bound the life of a token that expires (1m, 24h).
+	MinTokenTTL, MaxTokenTTL time.Duration
+
+	// Logger may be nil.
+	Logger hclog.Logger
+}
+
+func (c Config) withDefaults() Config {
+	host, _ := os.Hostname() // a name is only for people
+	c.NodeName = cmp.Or(c.NodeName, host, "coffer")
+	c.HTTPAddr = cmp.Or(c.HTTPAddr, DefaultHTTPAddr)
+	c.RPCAddr = cmp.Or(c.RPCAddr, DefaultRPCAddr)
+	c.PeerAddr = cmp.Or(c.PeerAddr, DefaultPeerAddr)
+	c.MaxStale = cmp.Or(c.MaxStale, time.Hour)
+	c.KeyRotationAge = cmp.Or(c.KeyRotationAge, 30*24*time.Hour)
+	c.MaxBlockingQueries = cmp.Or(c.MaxBlockingQueries, 20000)
+	c.MinTokenTTL = cmp.Or(c.MinTokenTTL, time.Minute)
+	c.MaxTokenTTL = cmp.Or(c.MaxTokenTTL, 24*time.Hour)
+	if c.Logger == nil {
+		c.Logger = hclog.NewNullLogger()
+	}
+	return c
+}
+
+func (c Config) validate() error {
+	var faults structs.Faults
+	sources := 0
+	for _, given := range []bool{c.SealKeyFile != "", c.SealKey != "", len(c.SealKeyCommand) > 0} {
+		if given {
+			sources++
+		}
+	}
+	switch {
+	case c.Dev && (c.DataDir != "" || sources > 0 || len(c.Join) > 0):
+		faults.Addf("--dev keeps nothing and stands alone: it takes no data directory, seal key or --join")
+	case c.Dev:
+	case c.DataDir == "":
+		faults.Addf("a server needs a data directory, or --dev")
+	case sources != 1:
+		faults.Addf("a data directory needs exactly one source of its seal key: --seal-key-file, COFFER_SEAL_KEY or seal_key_command")
+	}
+	if c.InitialToken != "" && len(c.Join) > 0 {
+		faults.Addf("an initial token cannot be combined with --join")
+	}
+	if (c.TLSCert == "") != (c.TLSKey == "") || c.TLSClientCA != "" && !c.hasTLS() {
+		faults.Addf("--tls-cert and --tls-key go together, and --tls-client-ca needs them")
+	}
+	if c.MaxStale < 0 || c.RateLimit < 0 || c.MaxBlockingQueries < 0 || c.MinTokenTTL < 0 {
+		faults.Addf("a limit cannot be negative")
+	}
+	if c.KeyRotationAge < time.Second {
+		faults.Addf("--key-rotation-age must be at least 1s")
+	}
+	if c.MaxTokenTTL < c.MinTokenTTL {
+		faults.Addf("--max-token-ttl is below --min-token-ttl")
+	}
+	return faults.Err()
+}
+
+func (c Config) hasTLS() bool { return c.TLSCert != "" }
+
+func isLoopback(listener net.Listener) bool {
+	address, ok := listener.Addr().(*net.TCPAddr)
+	return ok && address.IP.IsLoopback()
+}

@@ -1,0 +1,123 @@
+// Package auth resolves a credential, be it an ACL token, a JWT or none, to who
+// the caller is and what it may do.
+package auth
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/armon/go-metrics"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/keyring"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	maxCredentialSize = 16 << 10
+	cachedCallers     = 16384
+	cachedPolicies    = 4096
+)
+
+// The kinds of caller, beside the two types of token.
+const (
+	Anonymous = "anonymous"
+	Workload  = "workload"
+)
+
+// Caller is an authenticated client. It is shared between requests: never change it.
+type Caller struct {
+	structs.Identity
+	*acl.ACL
+	// Author names the caller in histories and rate limits.
+	Author string
+
+	rulesIndex uint64
+}
+
+// Verifier vouches for the JWTs that coffer did not sign. Its errors are
+// [structs.ErrPermissionDenied] with the reason, or [structs.ErrUnavailable].
+type Verifier interface {
+	Verify(ctx context.Context, view *state.View, jwt string) (Verified, error)
+}
+
+// Verified is a JWT that was found good.
+type Verified struct {
+	Workload structs.WorkloadIdentity
+	// Policies are the names of those that its issuer attaches.
+	Policies []string
+	// Confine are the globs of the namespaces that it may reach; nil is all.
+	Confine []string
+	// ExpiresAt is when it must be verified again.
+	ExpiresAt time.Time
+}
+
+// Authenticator is safe for concurrent use.
+type Authenticator struct {
+	keys     *keyring.Keyring
+	outside  Verifier
+	callers  *lru.Cache[string, *Caller]
+	policies *lru.Cache[*state.Record, *acl.Policy]
+}
+
+// New returns an authenticator that hands other issuers' JWTs to outside.
+func New(keys *keyring.Keyring, outside Verifier) *Authenticator {
+	callers, _ := lru.New[string, *Caller](cachedCallers) // fails only for a size below 1
+	policies, _ := lru.New[*state.Record, *acl.Policy](cachedPolicies)
+	return &Authenticator{keys, outside, callers, policies}
+}
+
+// Resolve returns the caller that credential stands for in view. A credential
+// that is not good is [structs.ErrPermissionDenied], and never anonymous.
+//
+// An answer is kept until it expires or any access rule changes.
+func (a *Authenticator) Resolve(ctx context.Context, view *state.View, credential string, now time.Time) (*Caller, error) {
+	if caller, ok := a.callers.Get(credential); ok && caller.rulesIndex == view.RulesIndex() && !caller.expired(now) {
+		return caller, nil
+	}
+	caller, err := a.resolve(ctx, view, credential, now)
+	if err == nil && caller.expired(now) {
+		err = Denied("the token has expired")
+	}
+	if err != nil {
+		return nil, err
+	}
+	caller.rulesIndex = view.RulesIndex()
+	a.callers.Add(strings.Clone(credential), caller)
+	return caller, nil
+}
+
+func (a *Authenticator) resolve(ctx context.Context, view *state.View, credential string, now time.Time) (*Caller, error) {
+	switch {
+	case credential == "":
+		return a.compile(view, &Caller{Identity: structs.Identity{Kind: Anonymous}, Author: Anonymous}, []string{structs.AnonymousPolicy}, nil)
+	case len(credential) > maxCredentialSize:
+		return nil, Denied("the token is longer than %d bytes", maxCredentialSize)
+	case strings.Count(credential, ".") == 2:
+		verified, err := a.verify(ctx, view, credential, now)
+		if err != nil {
+			return nil, err
+		}
+		return a.ForWorkload(view, verified)
+	}
+	if hash, ok := state.Get[*storepb.TokenHash](view, HashSecret(credential)); ok {
+		if token, ok := state.Get[*storepb.Token](view, hash.Value.Accessor); ok {
+			return a.ForToken(view, token)
+		}
+	}
+	return nil, Denied("the token is not known")
+}
+
+func (c *Caller) expired(now time.Time) bool { return c.ExpiresAt != nil && !now.Before(*c.ExpiresAt) }
+
+// Denied returns a refusal with its reason.
+func Denied(format string, args ...any) error {
+	return structs.Errorf(structs.ErrPermissionDenied, structs.ErrPermissionDenied.Error()+": "+format, args...)
+}
+
+// CountInvalid counts a request that was refused for its credential.
+func CountInvalid() { metrics.IncrCounter([]string{"auth", "invalid_identity"}, 1) }

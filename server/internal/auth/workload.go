@@ -1,0 +1,109 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/keyring"
+	"github.com/coffer/coffer/server/internal/uuid"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// clockSkew is how far ahead of ours the clock of the server that signed may be.
+const clockSkew = time.Minute
+
+// claims has the names that Nomad uses, so that whatever trusts a Nomad
+// cluster's tokens can be pointed at ours.
+type claims struct {
+	jwt.RegisteredClaims
+	Namespace  string `json:"nomad_namespace"`
+	Job        string `json:"nomad_job_id"`
+	Task       string `json:"nomad_task,omitempty"`
+	WorkloadID string `json:"nomad_allocation_id"`
+}
+
+// Registered describes a workload that coffer registered, as of a token of its
+// that expires at the given time.
+func Registered(id string, w *storepb.Workload, expiresAt time.Time) Verified {
+	job := structs.JobACL{Namespace: w.Namespace, JobID: cmp.Or(w.ParentJob, w.Job), Group: w.Group, Task: w.Task}
+	chain := []string{"nomad/jobs"}
+	for _, segment := range []string{job.JobID, job.Group, job.Task} {
+		if segment == "" {
+			break
+		}
+		chain = append(chain, chain[len(chain)-1]+"/"+segment)
+	}
+	return Verified{ExpiresAt: expiresAt, Workload: structs.WorkloadIdentity{
+		Issuer: structs.OwnIssuer, ID: id, Namespace: w.Namespace, Chain: chain, Job: &job,
+		Subject: strings.Join([]string{"global", w.Namespace, job.JobID, job.Group, job.Task, "default"}, ":"),
+	}}
+}
+
+// Sign returns the JWT of a registered workload.
+func Sign(key *keyring.Key, v Verified, now time.Time) (string, error) {
+	signer, err := key.Signer()
+	if err != nil {
+		return "", err
+	}
+	w := v.Workload
+	token := jwt.NewWithClaims(jwt.SigningMethodRS256, claims{
+		Namespace: w.Namespace, Job: w.Job.JobID, Task: w.Job.Task, WorkloadID: w.ID,
+		RegisteredClaims: jwt.RegisteredClaims{
+			Issuer: structs.OwnIssuer, Audience: jwt.ClaimStrings{structs.OwnIssuer}, Subject: w.Subject, ID: uuid.New(),
+			IssuedAt: jwt.NewNumericDate(now), NotBefore: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(v.ExpiresAt),
+		},
+	})
+	token.Header["kid"] = key.ID
+	return token.SignedString(signer)
+}
+
+// verify checks a JWT whose key is in our keyring, and passes on any other.
+func (a *Authenticator) verify(ctx context.Context, view *state.View, credential string, now time.Time) (Verified, error) {
+	var keyID string
+	if unverified, _, _ := jwt.NewParser().ParseUnverified(credential, jwt.MapClaims{}); unverified != nil {
+		keyID, _ = unverified.Header["kid"].(string)
+	}
+	if _, ours := state.Get[*storepb.RootKey](view, keyID); ours {
+		return a.verifyOwn(view, keyID, credential, now)
+	}
+	if a.outside == nil {
+		return Verified{}, Denied("the token is not signed by a key that coffer knows")
+	}
+	return a.outside.Verify(ctx, view, credential)
+}
+
+func (a *Authenticator) verifyOwn(view *state.View, keyID, credential string, now time.Time) (Verified, error) {
+	key, err := a.keys.Key(view, keyID)
+	if err != nil {
+		return Verified{}, err
+	}
+	signer, err := key.Signer()
+	if err != nil {
+		return Verified{}, err
+	}
+	var c claims
+	_, err = jwt.ParseWithClaims(credential, &c, func(*jwt.Token) (any, error) { return &signer.PublicKey, nil },
+		jwt.WithValidMethods([]string{jwt.SigningMethodRS256.Alg()}),
+		jwt.WithIssuer(structs.OwnIssuer), jwt.WithAudience(structs.OwnIssuer), jwt.WithExpirationRequired(),
+		jwt.WithLeeway(clockSkew), jwt.WithTimeFunc(func() time.Time { return now }))
+	switch {
+	case errors.Is(err, jwt.ErrTokenExpired), err == nil && !now.Before(c.ExpiresAt.Time): // no leeway at this end
+		return Verified{}, Denied("the token has expired")
+	case errors.Is(err, jwt.ErrTokenInvalidClaims):
+		return Verified{}, Denied("the token's issuer, audience or times are not right")
+	case err != nil:
+		return Verified{}, Denied("the token's signature is not valid")
+	}
+	workload, ok := state.Get[*storepb.Workload](view, c.WorkloadID)
+	if !ok {
+		return Verified{}, Denied("the token's workload has ended")
+	}
+	return Registered(workload.ID, workload.Value, c.ExpiresAt.Time), nil
+}

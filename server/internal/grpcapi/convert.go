@@ -1,0 +1,49 @@
+package grpcapi
+
+import (
+	"cmp"
+
+	"github.com/coffer/coffer/api/rpc"
+	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/structs"
+)
+
+// keyed is a request that names a variable.
+type keyed interface {
+	GetNamespace() string
+	GetPath() string
+}
+
+func keyOf(r keyed) structs.Key {
+	return structs.Key{Namespace: cmp.Or(r.GetNamespace(), structs.DefaultNamespace), Path: r.GetPath()}
+}
+
+func fromMetadata(m structs.VariableMetadata) *rpc.Variable {
+	return &rpc.Variable{
+		Namespace: m.Namespace, Path: m.Path, ManagedBy: m.ManagedBy,
+		CreateIndex: m.CreateIndex, CreateTime: m.CreateTime, ModifyIndex: m.ModifyIndex, ModifyTime: m.ModifyTime,
+	}
+}
+
+func fromListing(entries []structs.VariableMetadata) []*rpc.Variable {
+	converted := make([]*rpc.Variable, len(entries))
+	for i, entry := range entries {
+		converted[i] = fromMetadata(entry)
+	}
+	return converted
+}
+
+func fromVariable(v service.Variable) (*rpc.Variable, error) {
+	content, err := v.Content.Decode()
+	converted := fromMetadata(v.VariableMetadata)
+	converted.Items, converted.Binary = content.Items, content.Binary
+	return converted, err
+}
+
+func written(v service.Variable, meta structs.WriteMeta, err error) (*rpc.WriteResponse, error) {
+	if err != nil {
+		return nil, err
+	}
+	variable, err := fromVariable(v)
+	return &rpc.WriteResponse{Variable: variable, Index: meta.Index, Warnings: meta.Warnings}, err
+}

@@ -1,0 +1,64 @@
+// Package grpcapi is the gRPC transport. Like httpapi, it only translates.
+package grpcapi
+
+import (
+	"context"
+	"crypto/tls"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/coffer/coffer/api/rpc"
+	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	maxMessageSize   = structs.MaxTxnSize + 1<<20
+	maxHeaderSize    = 32 << 10
+	maxStreams       = 1024 // on one connection
+	handshakeTimeout = 5 * time.Second
+	idleTimeout      = 5 * time.Minute
+	pingInterval     = time.Minute
+)
+
+// NewServer returns a server for the API, with its limits set. tlsConfig may be nil.
+func NewServer(svc *service.Service, tlsConfig *tls.Config, logger hclog.Logger) *grpc.Server {
+	translate := errorTranslator{logger}
+	options := []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxMessageSize),
+		grpc.MaxHeaderListSize(maxHeaderSize),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout, Time: pingInterval}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.UnaryInterceptor(translate.unary),
+		grpc.StreamInterceptor(translate.stream),
+	}
+	if tlsConfig != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
+	}
+	server := grpc.NewServer(options...)
+	rpc.RegisterVariablesServer(server, &variables{service: svc})
+	grpc_health_v1.RegisterHealthServer(server, &health{service: svc})
+	reflection.Register(server)
+	return server
+}
+
+func callOf(ctx context.Context) service.Call {
+	call := service.Call{Transport: "grpc"}
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
+		call.Token = service.BearerToken(values[0])
+	}
+	if sender, ok := peer.FromContext(ctx); ok {
+		call.Remote = sender.Addr.String()
+	}
+	return call
+}

@@ -1,0 +1,132 @@
+package grpcapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/coffer/coffer/api/rpc"
+	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/structs"
+)
+
+// variables implements coffer.v1.Variables.
+type variables struct {
+	rpc.UnimplementedVariablesServer
+	service *service.Service
+}
+
+func (v *variables) Read(ctx context.Context, r *rpc.ReadRequest) (*rpc.ReadResponse, error) {
+	var found service.Variable
+	var err error
+	if q := (structs.Query{Stale: r.Stale}); r.Version != nil {
+		found, _, err = v.service.ReadVersion(ctx, callOf(ctx), keyOf(r), *r.Version, q)
+	} else {
+		found, _, err = v.service.ReadVariable(ctx, callOf(ctx), keyOf(r), q)
+	}
+	if err != nil {
+		return nil, err
+	}
+	variable, err := fromVariable(found)
+	return &rpc.ReadResponse{Variable: variable}, err
+}
+
+func (v *variables) List(ctx context.Context, r *rpc.ListRequest) (*rpc.ListResponse, error) {
+	entries, meta, err := v.service.ListVariables(ctx, callOf(ctx), structs.ListQuery{
+		Query: structs.Query{Stale: r.Stale}, Namespace: cmp.Or(r.Namespace, structs.DefaultNamespace),
+		Prefix: r.Prefix, Filter: r.Filter, PerPage: int(r.PerPage), NextToken: r.NextToken, Reverse: r.Reverse,
+	})
+	return &rpc.ListResponse{Variables: fromListing(entries), NextToken: meta.NextToken, Index: meta.Index}, err
+}
+
+func (v *variables) Upsert(ctx context.Context, r *rpc.UpsertRequest) (*rpc.WriteResponse, error) {
+	content := structs.Content{Items: r.Items, Binary: r.Binary}
+	return written(v.service.PutVariable(ctx, callOf(ctx), keyOf(r), content, service.Conditions{CAS: r.Cas, LockID: r.LockId}))
+}
+
+func (v *variables) Delete(ctx context.Context, r *rpc.DeleteRequest) (*rpc.WriteResponse, error) {
+	meta, err := v.service.DeleteVariable(ctx, callOf(ctx), keyOf(r), r.Cas, r.Soft)
+	return &rpc.WriteResponse{Index: meta.Index}, err
+}
+
+// Watch is a run of blocking queries, so each message is authorized by itself.
+func (v *variables) Watch(r *rpc.WatchRequest, stream rpc.Variables_WatchServer) error {
+	ctx := stream.Context()
+	call, q := callOf(ctx), structs.Query{Stale: r.Stale, WaitIndex: r.Index}
+	for saidAbsent := false; ; {
+		found, meta, err := v.service.ReadVariable(ctx, call, keyOf(r), q)
+		absent := errors.Is(err, structs.ErrNotFound)
+		if err != nil && !absent {
+			return err
+		}
+		if meta.Index <= q.WaitIndex {
+			continue
+		}
+		if q.WaitIndex = meta.Index; absent && saidAbsent {
+			continue
+		}
+		message := &rpc.WatchResponse{Index: meta.Index}
+		if saidAbsent = absent; !absent {
+			if message.Variable, err = fromVariable(found); err != nil {
+				return err
+			}
+		}
+		if err := stream.Send(message); err != nil {
+			return err
+		}
+	}
+}
+
+func (v *variables) Patch(ctx context.Context, r *rpc.PatchRequest) (*rpc.WriteResponse, error) {
+	patch := structs.Patch{Items: map[string]*string{}, Binary: r.Binary}
+	for _, name := range r.Remove {
+		patch.Items[name] = nil
+	}
+	for name, value := range r.Items {
+		if _, removed := patch.Items[name]; removed {
+			return nil, structs.Errorf(structs.ErrInvalid, "item %.128q is both set and removed", name)
+		}
+		patch.Items[name] = &value
+	}
+	return written(v.service.PatchVariable(ctx, callOf(ctx), keyOf(r), patch, service.Conditions{CAS: r.Cas, LockID: r.LockId}))
+}
+
+func (v *variables) Transact(ctx context.Context, r *rpc.TransactRequest) (*rpc.TransactResponse, error) {
+	var txn structs.Txn
+	for _, op := range r.Ops {
+		txn.Ops = append(txn.Ops, structs.TxnOp{
+			Op: structs.TxnVerb(op.Op), Namespace: op.Namespace, Path: op.Path,
+			Content: structs.Content{Items: op.Items, Binary: op.Binary}, CAS: op.Cas, Soft: op.Soft,
+		})
+	}
+	result, meta, err := v.service.Transact(ctx, callOf(ctx), structs.DefaultNamespace, txn)
+	return &rpc.TransactResponse{Results: fromListing(result.Results), Index: meta.Index, Warnings: meta.Warnings}, err
+}
+
+func (v *variables) History(ctx context.Context, r *rpc.HistoryRequest) (*rpc.HistoryResponse, error) {
+	versions, _, err := v.service.History(ctx, callOf(ctx), keyOf(r), structs.Query{Stale: r.Stale})
+	response := &rpc.HistoryResponse{}
+	for _, version := range versions {
+		response.Versions = append(response.Versions, &rpc.HistoryResponse_Version{
+			ModifyIndex: version.ModifyIndex, ModifyTime: version.ModifyTime, Author: version.Author, Deleted: version.Deleted,
+		})
+	}
+	return response, err
+}
+
+func (v *variables) Rollback(ctx context.Context, r *rpc.RollbackRequest) (*rpc.WriteResponse, error) {
+	return written(v.service.Rollback(ctx, callOf(ctx), keyOf(r), r.Version, service.Conditions{CAS: r.Cas, LockID: r.LockId}))
+}
+
+func (v *variables) Explain(ctx context.Context, r *rpc.ExplainRequest) (*rpc.ExplainResponse, error) {
+	key := keyOf(r)
+	decision, _, err := v.service.Explain(ctx, callOf(ctx), structs.ExplainRequest{
+		Namespace: key.Namespace, Path: key.Path, Capability: r.Capability,
+		AccessorID: r.AccessorId, WorkloadID: r.WorkloadId, Token: r.Token,
+	})
+	response := &rpc.ExplainResponse{Allowed: decision.Allowed, Reason: decision.Reason, ImplicitPath: decision.ImplicitPath}
+	if rule := decision.Rule; rule != nil {
+		response.Rule = &rpc.ExplainResponse_Rule{Policies: rule.Policies, Namespace: rule.Namespace, Path: rule.Path, Capabilities: rule.Capabilities}
+	}
+	return response, err
+}

@@ -1,0 +1,147 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	// maxBodySize leaves room for the escapes in a full variable or transaction.
+	maxBodySize = 16 << 20
+	// A body above smallBodySize is read only for a known caller, and only while
+	// all such bodies together stay within uploadBudget.
+	smallBodySize = 64 << 10
+	uploadBudget  = 8 * maxBodySize
+)
+
+var errBodyTooLarge = structs.Errorf(structs.ErrTooLarge, "the request's body is over the size limit of %d MiB", maxBodySize>>20)
+
+// decode reads the JSON body into a pointer. It also reports any mistakes that
+// were found in the parameters.
+func (x *exchange) decode(into any) error {
+	body, err := x.readBody()
+	if err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(body)) == 0 {
+		x.faults.Addf("the request needs a JSON body")
+	} else {
+		x.faults.Add(decodeJSON(body, into))
+	}
+	return x.faults.Err()
+}
+
+// decodeIfAny is decode for a body that may be left out.
+func (x *exchange) decodeIfAny(into any) error {
+	if x.r.ContentLength == 0 {
+		return x.faults.Err()
+	}
+	return x.decode(into)
+}
+
+// decodeNamed is decode for an object whose name may be in the route's wildcard,
+// in the body's field, or in both.
+func (x *exchange) decodeNamed(into any, wildcard string, field *string) error {
+	if err := x.decode(into); err != nil {
+		return err
+	}
+	inRoute := x.r.PathValue(wildcard)
+	if inRoute != "" && *field != "" && inRoute != *field {
+		return invalid("the %s in the body is not the one in the URL", wildcard)
+	}
+	*field = cmp.Or(inRoute, *field)
+	return nil
+}
+
+func (x *exchange) readBody() ([]byte, error) {
+	size := x.r.ContentLength
+	if size > maxBodySize {
+		return nil, errBodyTooLarge
+	}
+	if 0 <= size && size <= smallBodySize {
+		body := make([]byte, size)
+		_, err := io.ReadFull(x.r.Body, body)
+		return body, bodyError(err)
+	}
+	start, err := io.ReadAll(io.LimitReader(x.r.Body, smallBodySize+1))
+	if err != nil || len(start) <= smallBodySize {
+		return start, bodyError(err)
+	}
+	if size < 0 {
+		size = maxBodySize
+	}
+	if err := x.service.Recognize(x.ctx, x.call); err != nil {
+		return nil, err
+	}
+	if err := x.uploads.Acquire(x.ctx, size); err != nil {
+		return nil, err
+	}
+	x.held = size
+	body, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(start), x.r.Body), maxBodySize+1))
+	if len(body) > maxBodySize {
+		return nil, errBodyTooLarge
+	}
+	return body, bodyError(err)
+}
+
+func (x *exchange) releaseBody() {
+	if x.held > 0 {
+		x.uploads.Release(x.held)
+	}
+}
+
+func bodyError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return invalid("the request's body did not arrive within %s", requestTimeout)
+	}
+	return invalid("the request's body is cut short")
+}
+
+// decodeJSON never passes on the decoder's own messages, which quote the body.
+func decodeJSON(body []byte, into any) error {
+	if err := checkJSON(body); err != nil {
+		return err
+	}
+	err := json.Unmarshal(body, into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return invalid("the body is not one JSON value: there is a mistake at byte %d", syntax.Offset)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mismatch.Field == "" {
+			return invalid("the body must be a JSON object")
+		}
+		return invalid("a value in %s has the wrong type: it must be %s", lastField(mismatch.Field), describe(mismatch.Type))
+	}
+	if err != nil && !errors.Is(err, structs.ErrInvalid) {
+		return invalid("a time or another value in the body is not in its proper form")
+	}
+	return err
+}
+
+func lastField(path string) string { return path[strings.LastIndexByte(path, '.')+1:] }
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Slice:
+		return "a list"
+	default:
+		return "a whole number in range"
+	}
+}

@@ -1,0 +1,96 @@
+// Package httpapi is the HTTP transport: it turns requests into calls of the
+// service, and results into replies, in the manner of Nomad's API. It decides
+// nothing.
+package httpapi
+
+import (
+	"net"
+	"net/http"
+	"path"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	headerTimeout  = 5 * time.Second
+	requestTimeout = 30 * time.Second // to read a whole request, or to write a large reply
+	idleTimeout    = 2 * time.Minute
+	maxHeaderSize  = 32 << 10
+	maxConnections = 50000
+)
+
+// handler serves the API.
+type handler struct {
+	service *service.Service
+	logger  hclog.Logger
+	mux     *http.ServeMux
+	uploads *semaphore.Weighted // bytes of large bodies in memory
+}
+
+// NewServer returns a server for the API, with its timeouts and limits set.
+func NewServer(svc *service.Service, logger hclog.Logger) *http.Server {
+	h := &handler{service: svc, logger: logger, mux: http.NewServeMux(), uploads: semaphore.NewWeighted(uploadBudget)}
+	for _, route := range routes {
+		serve := func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, route.handle) }
+		h.mux.HandleFunc(route.pattern, serve)
+		if rest, ok := strings.CutPrefix(route.pattern, http.MethodPut); ok {
+			h.mux.HandleFunc(http.MethodPost+rest, serve)
+		}
+	}
+	return &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       requestTimeout,
+		WriteTimeout:      structs.MaxWait + 2*requestTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderSize,
+		ConnState:         limitConnections(),
+		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// The mux would answer a path with "//" or ".." by a redirect to another.
+	switch p := r.URL.Path; {
+	case strings.HasPrefix(p, variableRoute):
+		h.serve(w, r, (*exchange).variable)
+	case p != "/" && path.Clean(p) != strings.TrimSuffix(p, "/"):
+		http.NotFound(w, r)
+	default:
+		h.mux.ServeHTTP(w, r)
+	}
+}
+
+func (h *handler) serve(w http.ResponseWriter, r *http.Request, handle func(*exchange) error) {
+	x := exchange{handler: h, w: w, r: r, ctx: r.Context(), call: callOf(r)}
+	defer x.releaseBody()
+	err := x.parseQuery()
+	if err == nil {
+		err = handle(&x)
+	}
+	if err != nil {
+		x.fail(err)
+	}
+}
+
+func limitConnections() func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	return func(conn net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			if open.Add(1) > maxConnections {
+				_ = conn.Close()
+			}
+		case http.StateClosed, http.StateHijacked:
+			open.Add(-1)
+		case http.StateActive, http.StateIdle:
+		}
+	}
+}

@@ -1,0 +1,21 @@
+package httpapi
+
+import "github.com/coffer/coffer/structs"
+
+func (x *exchange) listNamespaces() error { return list(x, x.service.ListNamespaces) }
+
+func (x *exchange) readNamespace() error {
+	return x.answer(x.service.ReadNamespace(x.ctx, x.call, x.r.PathValue("name"), x.query))
+}
+
+func (x *exchange) putNamespace() error {
+	var namespace structs.Namespace
+	if err := x.decodeNamed(&namespace, "name", &namespace.Name); err != nil {
+		return err
+	}
+	return x.done(x.service.PutNamespace(x.ctx, x.call, namespace))
+}
+
+func (x *exchange) deleteNamespace() error {
+	return x.done(x.service.DeleteNamespace(x.ctx, x.call, x.r.PathValue("name")))
+}

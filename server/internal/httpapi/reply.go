@@ -1,0 +1,130 @@
+package httpapi
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// minCompressedSize is where compressing starts to pay.
+const minCompressedSize = 16 << 10
+
+// Header values that many replies share.
+var (
+	jsonType  = []string{"application/json"}
+	noStore   = []string{"no-store"}
+	zeroValue = []string{"0"}
+	boolValue = map[bool][]string{true: {"true"}, false: {"false"}}
+)
+
+// answer replies to a read.
+func (x *exchange) answer(value any, meta structs.QueryMeta, err error) error {
+	if x.setQueryMeta(meta); err != nil {
+		return err
+	}
+	return x.sendJSON(http.StatusOK, value)
+}
+
+// result replies to a write that returns an object.
+func (x *exchange) result(value any, meta structs.WriteMeta, err error) error {
+	if err != nil {
+		return err
+	}
+	x.setWriteMeta(meta)
+	return x.sendJSON(http.StatusOK, value)
+}
+
+// done replies to a write that returns nothing.
+func (x *exchange) done(meta structs.WriteMeta, err error) error {
+	x.setWriteMeta(meta)
+	return err
+}
+
+// The header map is written directly, to keep Nomad's spelling of the names.
+
+func (x *exchange) setIndex(index uint64) {
+	x.w.Header()["X-Nomad-Index"] = []string{strconv.FormatUint(index, 10)}
+}
+
+func (x *exchange) setQueryMeta(meta structs.QueryMeta) {
+	if meta.Index == 0 {
+		return
+	}
+	x.setIndex(meta.Index)
+	header, contact := x.w.Header(), zeroValue
+	if meta.LastContact >= time.Millisecond {
+		contact = []string{strconv.FormatInt(meta.LastContact.Milliseconds(), 10)}
+	}
+	header["X-Nomad-KnownLeader"], header["X-Nomad-LastContact"] = boolValue[meta.KnownLeader], contact //nolint:staticcheck // see above
+	if meta.NextToken != "" {
+		header["X-Nomad-NextToken"] = []string{meta.NextToken} //nolint:staticcheck // see above
+	}
+}
+
+func (x *exchange) setWriteMeta(meta structs.WriteMeta) {
+	if meta.Index != 0 {
+		x.setIndex(meta.Index)
+	}
+	for _, warning := range meta.Warnings {
+		x.w.Header().Add("X-Coffer-Warning", strings.ReplaceAll(url.PathEscape(warning), "%20", " "))
+	}
+}
+
+func (x *exchange) sendJSON(status int, value any) error {
+	body, err := json.Marshal(value)
+	if err == nil {
+		x.sendEncoded(status, body)
+	}
+	return err
+}
+
+func (x *exchange) sendEncoded(status int, body []byte) {
+	if x.params.Has("pretty") {
+		var indented bytes.Buffer
+		if json.Indent(&indented, body, "", "    ") == nil {
+			body = append(indented.Bytes(), '\n')
+		}
+	}
+	x.send(status, jsonType, body)
+}
+
+func (x *exchange) send(status int, contentType []string, body []byte) {
+	header := x.w.Header()
+	header["Content-Type"] = contentType
+	if header["Cache-Control"] == nil {
+		header["Cache-Control"] = noStore
+	}
+	if len(body) >= minCompressedSize {
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(requestTimeout)) // else the server's own holds
+		if strings.Contains(x.r.Header.Get("Accept-Encoding"), "gzip") {
+			header.Set("Content-Encoding", "gzip")
+			body = compress(body)
+		}
+	}
+	header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	x.w.WriteHeader(status)
+	_, _ = x.w.Write(body) // a client that has gone cannot be told
+}
+
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return w
+}}
+
+func compress(body []byte) []byte {
+	var out bytes.Buffer
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	w.Reset(&out)
+	_, _ = w.Write(body) // a buffer takes everything
+	_ = w.Close()
+	return out.Bytes()
+}

@@ -1,0 +1,54 @@
+package httpapi
+
+// route gives a pattern of [http.ServeMux] its handler. PUT stands for POST too.
+type route struct {
+	pattern string
+	handle  func(*exchange) error
+}
+
+// routes are all but those under variableRoute.
+var routes = []route{
+	{"GET /v1/vars", (*exchange).listVariables},
+	{"PUT /v1/vars/txn", (*exchange).transact},
+
+	{"GET /v1/namespaces", (*exchange).listNamespaces},
+	{"GET /v1/namespace/{name}", (*exchange).readNamespace},
+	{"PUT /v1/namespace", (*exchange).putNamespace},
+	{"PUT /v1/namespace/{name}", (*exchange).putNamespace},
+	{"DELETE /v1/namespace/{name}", (*exchange).deleteNamespace},
+
+	{"PUT /v1/acl/bootstrap", (*exchange).bootstrap},
+	{"PUT /v1/acl/explain", (*exchange).explain},
+	{"GET /v1/acl/policies", (*exchange).listPolicies},
+	{"GET /v1/acl/policy/self", (*exchange).ownPolicies},
+	{"GET /v1/acl/policy/{name}", (*exchange).readPolicy},
+	{"PUT /v1/acl/policy/{name}", (*exchange).putPolicy},
+	{"DELETE /v1/acl/policy/{name}", (*exchange).deletePolicy},
+	{"GET /v1/acl/roles", (*exchange).listRoles},
+	{"GET /v1/acl/role/{id}", (*exchange).readRole},
+	{"GET /v1/acl/role/name/{name}", (*exchange).readRole},
+	{"PUT /v1/acl/role", (*exchange).putRole},
+	{"PUT /v1/acl/role/{id}", (*exchange).putRole},
+	{"DELETE /v1/acl/role/{id}", (*exchange).deleteRole},
+	{"GET /v1/acl/tokens", (*exchange).listTokens},
+	{"GET /v1/acl/token/self", (*exchange).ownToken},
+	{"GET /v1/acl/token/{accessor}", (*exchange).readToken},
+	{"PUT /v1/acl/token", (*exchange).putToken},
+	{"PUT /v1/acl/token/{accessor}", (*exchange).putToken},
+	{"DELETE /v1/acl/token/{accessor}", (*exchange).deleteToken},
+
+	{"GET /v1/workloads", (*exchange).listWorkloads},
+	{"PUT /v1/workloads", (*exchange).registerWorkload},
+	{"DELETE /v1/workload/{id}", (*exchange).stopWorkload},
+	{"GET /v1/self", (*exchange).self},
+	{"GET /v1/self/vars", (*exchange).selfVariables},
+	{"PUT /v1/self/renew", (*exchange).renewSelf},
+
+	{"GET /v1/operator/keyring/keys", (*exchange).listKeys},
+	{"PUT /v1/operator/keyring/rotate", (*exchange).rotateKey},
+	{"DELETE /v1/operator/keyring/key/{id}", (*exchange).removeKey},
+	{"GET /.well-known/jwks.json", (*exchange).publicKeys},
+
+	{"GET /v1/status/health", (*exchange).health},
+	{"GET /v1/metrics", (*exchange).metrics},
+}

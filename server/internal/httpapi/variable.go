@@ -1,0 +1,193 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/structs"
+)
+
+// variableRoute is followed by a variable's path.
+const variableRoute = "/v1/var/"
+
+func (x *exchange) variable() error {
+	key := structs.Key{Namespace: x.namespace(), Path: strings.TrimPrefix(x.r.URL.Path, variableRoute)}
+	switch x.r.Method {
+	case http.MethodGet:
+		return x.readVariable(key)
+	case http.MethodPut, http.MethodPost:
+		return x.writeVariable(key)
+	case http.MethodPatch:
+		return x.patchVariable(key)
+	case http.MethodDelete:
+		return x.deleteVariable(key)
+	}
+	return invalid("a variable takes GET, PUT, POST, PATCH or DELETE")
+}
+
+func (x *exchange) readVariable(key structs.Key) error {
+	history, version := x.flag("history"), x.index("version")
+	if history && version != nil {
+		x.faults.Addf("history and version exclude each other")
+	}
+	switch err := x.faults.Err(); {
+	case err != nil:
+		return err
+	case history:
+		return x.answer(x.service.History(x.ctx, x.call, key, x.query))
+	case version != nil:
+		return x.answerVariable(x.service.ReadVersion(x.ctx, x.call, key, *version, x.query))
+	}
+	return x.answerVariable(x.service.ReadVariable(x.ctx, x.call, key, x.query))
+}
+
+// index is number for a parameter that changes what the request does, and so
+// must not pass for absent when it is empty.
+func (x *exchange) index(name string) *uint64 {
+	index := x.number(name)
+	if index == nil && x.params.Has(name) {
+		x.faults.Addf("%s needs the ModifyIndex of a version", name)
+	}
+	return index
+}
+
+// addressed is what the body of any write may say beside its items.
+type addressed struct {
+	// Namespace overrides the parameter: Terraform sends it only here.
+	Namespace string
+	Lock      structs.Lock
+}
+
+// conditions returns those of a write that does not acquire the lock.
+func (x *exchange) conditions(body addressed) (service.Conditions, error) {
+	if body.Lock.TTL != 0 || body.Lock.LockDelay != 0 {
+		x.faults.Addf("only lock-acquire takes a lock's timings; to write as its holder, send just its ID")
+	}
+	when := service.Conditions{CAS: x.number("cas"), LockID: body.Lock.ID}
+	return when, x.faults.Err()
+}
+
+func (x *exchange) writeVariable(key structs.Key) error {
+	var body struct {
+		addressed
+		structs.Content
+	}
+	action, decode := x.writeAction(), x.decode
+	if action == "rollback" {
+		decode = x.decodeIfAny
+	}
+	if err := decode(&body); err != nil {
+		return err
+	}
+	key.Namespace = cmp.Or(body.Namespace, key.Namespace)
+	if strings.HasPrefix(action, "lock-") {
+		return x.lock(action, key, body.Lock, body.Content)
+	}
+	version := x.index("rollback")
+	if version != nil && body.Items != nil {
+		x.faults.Addf("a rollback takes no items")
+	}
+	when, err := x.conditions(body.addressed)
+	if err != nil {
+		return err
+	}
+	if version != nil {
+		return x.variableWritten(x.service.Rollback(x.ctx, x.call, key, *version, when))
+	}
+	return x.variableWritten(x.service.PutVariable(x.ctx, x.call, key, body.Content, when))
+}
+
+// writeAction returns the parameter that makes a PUT more than a plain one.
+func (x *exchange) writeAction() string {
+	var action string
+	for _, name := range [...]string{"lock-acquire", "lock-renew", "lock-release", "rollback"} {
+		if !x.params.Has(name) {
+			continue
+		}
+		if action != "" {
+			x.faults.Addf("%s and %s exclude each other", action, name)
+		}
+		action = name
+	}
+	return action
+}
+
+func (x *exchange) lock(action string, key structs.Key, lock structs.Lock, content structs.Content) error {
+	switch {
+	case x.params.Get("cas") != "":
+		return invalid("%s and cas exclude each other", action)
+	case action == "lock-acquire":
+		return x.variableWritten(x.service.AcquireLock(x.ctx, x.call, key, lock, content))
+	case action == "lock-renew":
+		return x.variableWritten(x.service.RenewLock(x.ctx, x.call, key, lock.ID))
+	case content.Items != nil:
+		return invalid("lock-release takes no items")
+	}
+	return x.variableWritten(x.service.ReleaseLock(x.ctx, x.call, key, lock.ID))
+}
+
+func (x *exchange) patchVariable(key structs.Key) error {
+	var body struct {
+		addressed
+		structs.Patch
+	}
+	if err := x.decode(&body); err != nil {
+		return err
+	}
+	key.Namespace = cmp.Or(body.Namespace, key.Namespace)
+	when, err := x.conditions(body.addressed)
+	if err != nil {
+		return err
+	}
+	return x.variableWritten(x.service.PatchVariable(x.ctx, x.call, key, body.Patch, when))
+}
+
+func (x *exchange) deleteVariable(key structs.Key) error {
+	cas, soft := x.number("cas"), x.flag("soft")
+	if err := x.faults.Err(); err != nil {
+		return err
+	}
+	if err := x.done(x.service.DeleteVariable(x.ctx, x.call, key, cas, soft)); err != nil {
+		return err
+	}
+	x.w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func (x *exchange) listVariables() error {
+	q, err := x.listQuery()
+	if err != nil {
+		return err
+	}
+	entries, meta, err := x.service.ListVariables(x.ctx, x.call, q)
+	if err != nil {
+		return err
+	}
+	x.setQueryMeta(meta)
+	x.sendEncoded(http.StatusOK, encodeListing(entries))
+	return nil
+}
+
+func (x *exchange) transact() error {
+	var txn structs.Txn
+	if err := x.decode(&txn); err != nil {
+		return err
+	}
+	return x.result(x.service.Transact(x.ctx, x.call, x.namespace(), txn))
+}
+
+func (x *exchange) answerVariable(v service.Variable, meta structs.QueryMeta, err error) error {
+	if x.setQueryMeta(meta); err == nil {
+		x.sendEncoded(http.StatusOK, encodeVariable(v))
+	}
+	return err
+}
+
+func (x *exchange) variableWritten(v service.Variable, meta structs.WriteMeta, err error) error {
+	if x.setWriteMeta(meta); err == nil {
+		x.sendEncoded(http.StatusOK, encodeVariable(v))
+	}
+	return err
+}

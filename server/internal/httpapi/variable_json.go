@@ -1,0 +1,55 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/structs"
+)
+
+// Variables are most of what is served, so their JSON is put together by hand.
+
+// metadataSize is room for the JSON of metadata, less its two names.
+const metadataSize = 168
+
+// encodeVariable splices the decrypted content, which is JSON already, into the
+// object that holds the metadata.
+func encodeVariable(v service.Variable) []byte {
+	out := appendMetadata(make([]byte, 0, metadataSize+len(v.Namespace)+len(v.Path)+len(v.Content)), &v.VariableMetadata)
+	if len(v.Content) > len("{}") {
+		out[len(out)-1] = ','
+		out = append(out, v.Content[1:]...)
+	}
+	return out
+}
+
+func encodeListing(entries []structs.VariableMetadata) []byte {
+	size := len("[]")
+	for i := range entries {
+		size += metadataSize + len(entries[i].Namespace) + len(entries[i].Path)
+	}
+	out := append(make([]byte, 0, size), '[')
+	for i := range entries {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = appendMetadata(out, &entries[i])
+	}
+	return append(out, ']')
+}
+
+// appendMetadata is only for stored variables, whose names need no escaping.
+func appendMetadata(out []byte, m *structs.VariableMetadata) []byte {
+	if m.Lock != nil || m.ManagedBy != "" {
+		encoded, _ := json.Marshal(*m) // it always encodes
+		return append(out, encoded...)
+	}
+	out = append(append(out, `{"Namespace":"`...), m.Namespace...)
+	out = append(append(out, `","Path":"`...), m.Path...)
+	out = strconv.AppendUint(append(out, `","CreateIndex":`...), m.CreateIndex, 10)
+	out = strconv.AppendInt(append(out, `,"CreateTime":`...), m.CreateTime, 10)
+	out = strconv.AppendUint(append(out, `,"ModifyIndex":`...), m.ModifyIndex, 10)
+	out = strconv.AppendInt(append(out, `,"ModifyTime":`...), m.ModifyTime, 10)
+	return append(out, '}')
+}

@@ -1,0 +1,123 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/auth"
+	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// mayReadHistory needs read from a policy: a workload's implicit access is to
+// the secrets that it needs now.
+func mayReadHistory(key structs.Key) Permit {
+	return func(c *auth.Caller) error {
+		if !c.AllowsByPolicy(acl.Read, key) {
+			return auth.Denied("history needs a policy that grants read on the path")
+		}
+		return nil
+	}
+}
+
+// History describes the versions of the variable at key, newest first.
+func (s *Service) History(ctx context.Context, call Call, key structs.Key, q structs.Query) ([]structs.Version, structs.QueryMeta, error) {
+	op := Operation{Name: "variable.history", Key: key, Permit: mayReadHistory(key)}
+	return Read(ctx, s, call, op, q, func(r *Reading) ([]structs.Version, error) {
+		stored := recoverable(r.History(key), time.Now())
+		if stored == nil {
+			return nil, r.absent(key)
+		}
+		r.Index = stored.ModifyIndex
+		versions := make([]structs.Version, len(stored.Versions))
+		for i, v := range stored.Versions {
+			versions[i] = structs.Version{ModifyIndex: v.Index, ModifyTime: v.Time, Author: v.Author, Deleted: v.IsDelete()}
+		}
+		return versions, nil
+	})
+}
+
+// ReadVersion returns the variable at key as the write at index left it.
+func (s *Service) ReadVersion(ctx context.Context, call Call, key structs.Key, index uint64, q structs.Query) (Variable, structs.QueryMeta, error) {
+	op := Operation{Name: "variable.version", Key: key, Permit: mayReadHistory(key)}
+	q.WaitIndex = 0 // a version never changes
+	return Read(ctx, s, call, op, q, func(r *Reading) (Variable, error) {
+		stored := recoverable(r.History(key), time.Now())
+		if stored == nil {
+			return Variable{}, r.absent(key)
+		}
+		r.Index = stored.ModifyIndex
+		version, err := findVersion(stored, index)
+		if err != nil {
+			return Variable{}, err
+		}
+		metadata := store.Metadata(stored)
+		metadata.ModifyIndex, metadata.ModifyTime, r.Index = index, version.Time, index
+		content, err := s.store.OpenVersion(r.View, key, version)
+		return Variable{metadata, content}, err
+	})
+}
+
+// Rollback writes an old version again, as a new one. It also undoes a soft delete.
+func (s *Service) Rollback(ctx context.Context, call Call, key structs.Key, index uint64, when Conditions) (Variable, structs.WriteMeta, error) {
+	var plain store.Plaintext
+	op := Operation{Name: "variable.rollback", Key: key, Permit: func(c *auth.Caller) error {
+		if err := mayReadHistory(key)(c); err != nil {
+			return err
+		}
+		return May(key, acl.Write)(c)
+	}}
+	done, err := s.write(ctx, call, op, s.store.Update, func(w *Writing) error {
+		content, err := s.oldContent(w, key, index)
+		if err != nil {
+			return err
+		}
+		if content, err = s.Admit(ctx, w, key, content); err != nil {
+			return err
+		}
+		plain = store.Encode(content)
+		when.impose(w.Apply(storepb.VariableOp_VERB_SET, key, plain))
+		return nil
+	})
+	return s.variableWritten(key, plain, done, err)
+}
+
+func (s *Service) oldContent(w *Writing, key structs.Key, index uint64) (structs.Content, error) {
+	stored := recoverable(w.History(key), w.Now)
+	if stored == nil {
+		return structs.Content{}, errNoVariable
+	}
+	version, err := findVersion(stored, index)
+	if err != nil {
+		return structs.Content{}, err
+	}
+	plain, err := s.store.OpenVersion(w.View, key, version)
+	if err != nil {
+		return structs.Content{}, err
+	}
+	return plain.Decode()
+}
+
+// recoverable hides a variable that was soft-deleted too long ago, whether or
+// not it has been swept away yet.
+func recoverable(stored *state.Variable, now time.Time) *state.Variable {
+	if stored == nil || stored.IsBeyondRecovery(now) {
+		return nil
+	}
+	return stored
+}
+
+func findVersion(stored *state.Variable, index uint64) (*state.VariableVersion, error) {
+	if current := stored.Current(); current != nil && index == stored.ModifyIndex {
+		return current, nil // a lock or a restore may have raised the index since
+	}
+	for _, version := range stored.Versions {
+		if version.Index == index && !version.IsDelete() {
+			return version, nil
+		}
+	}
+	return nil, structs.Errorf(structs.ErrNotFound, "the variable's history has no items at that index")
+}

@@ -1,0 +1,107 @@
+package service
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// ListVariables returns a page of the variables that the caller may list.
+func (s *Service) ListVariables(ctx context.Context, call Call, q structs.ListQuery) ([]structs.VariableMetadata, structs.QueryMeta, error) {
+	op := Operation{Name: "variable.list", Key: structs.Key{Namespace: q.Namespace, Path: q.Prefix}, Permit: Anyone}
+	return Read(ctx, s, call, op, q.Query, func(r *Reading) ([]structs.VariableMetadata, error) {
+		var from structs.Key
+		if q.NextToken != "" {
+			var ok bool
+			if from.Namespace, from.Path, ok = strings.Cut(q.NextToken, "."); !ok || from.Namespace == "" {
+				return nil, invalid("failed to create result paginator: next_token is not one that a listing gave")
+			}
+		}
+		if r.Index = r.Usage(q.Namespace).ChangeIndex; q.Namespace == structs.AllNamespaces {
+			r.Index = r.VariablesIndex()
+		}
+		return page(ctx, r, q, r.listable(q, from), pageKind[structs.VariableMetadata]{
+			cursor: func(v structs.VariableMetadata) string { return v.Namespace + "." + v.Path },
+			fields: variableFields,
+		})
+	})
+}
+
+// listable yields what the caller may list, from a cursor on. It seeks to the
+// prefixes that the caller's rules can match, and reads nothing between them.
+func (r *Reading) listable(q structs.ListQuery, from structs.Key) iter.Seq[structs.VariableMetadata] {
+	return func(yield func(structs.VariableMetadata) bool) {
+		for _, namespace := range inOrder(r.namespacesOf(q), q.Reverse) {
+			var start string
+			if order := strings.Compare(namespace, from.Namespace); order == 0 {
+				start = from.Path
+			} else if from.Namespace != "" && order < 0 != q.Reverse {
+				continue
+			}
+			for _, prefix := range inOrder(narrow(r.Caller.ListPrefixes(namespace), q.Prefix), q.Reverse) {
+				for stored := range r.Variables(state.Range{Namespace: namespace, Prefix: prefix, From: start, Reverse: q.Reverse}) {
+					if r.Caller.Allows(acl.List, stored.Key) && !yield(metadataFor(r.Caller, stored)) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (r *Reading) namespacesOf(q structs.ListQuery) []string {
+	if q.Namespace != structs.AllNamespaces {
+		return []string{q.Namespace}
+	}
+	var names []string
+	for namespace := range state.List[*storepb.Namespace](r, "") {
+		names = append(names, namespace.ID)
+	}
+	return names
+}
+
+// narrow returns the prefixes of the paths that have one of allowed, and wanted too.
+func narrow(allowed []string, wanted string) []string {
+	var both []string
+	for _, prefix := range allowed {
+		if strings.HasPrefix(wanted, prefix) {
+			return []string{wanted}
+		}
+		if strings.HasPrefix(prefix, wanted) {
+			both = append(both, prefix)
+		}
+	}
+	return both
+}
+
+func inOrder[T any](sorted []T, reverse bool) []T {
+	if reverse {
+		slices.Reverse(sorted)
+	}
+	return sorted
+}
+
+// filterable is what a filter sees of a variable: just what the listing shows,
+// by its own names and by Nomad's.
+type filterable struct {
+	Namespace, Path, ManagedBy string
+	CreateIndex, ModifyIndex   uint64
+	CreateTime, ModifyTime     int64
+	Lock                       structs.Lock
+	VariableMetadata           *filterable
+}
+
+func variableFields(v structs.VariableMetadata) any {
+	f := &filterable{v.Namespace, v.Path, v.ManagedBy, v.CreateIndex, v.ModifyIndex, v.CreateTime, v.ModifyTime, structs.Lock{}, nil}
+	if v.Lock != nil {
+		f.Lock = *v.Lock
+	}
+	f.VariableMetadata = new(*f)
+	return f
+}

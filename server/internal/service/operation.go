@@ -1,0 +1,229 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/armon/go-metrics"
+
+	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/server/internal/audit"
+	"github.com/coffer/coffer/server/internal/auth"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// Call is what a transport knows about a request's sender.
+type Call struct {
+	// Token is an ACL token's secret, a JWT, or empty.
+	Token     string
+	Transport string
+	Remote    string
+}
+
+// BearerToken returns the token in an Authorization header. A header of another
+// scheme is meant for a proxy, and gives none.
+func BearerToken(header string) string {
+	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// Operation says what a request asks for, and who may ask it.
+type Operation struct {
+	// Name, such as "variable.read", labels its audit records and its timer.
+	Name string
+	// Key and Target are what it concerns: a variable or a namespace, and any
+	// other object by name. Neither may be a secret.
+	Key    structs.Key
+	Target string
+	// Parts, if any, are audited one by one in its place.
+	Parts []Operation
+	// Permit returns a refusal, or nil.
+	Permit Permit
+}
+
+// Permit decides whether a caller may make a request.
+type Permit func(*auth.Caller) error
+
+// Anyone permits every caller whose token, if it sent one, is good.
+func Anyone(*auth.Caller) error { return nil }
+
+// Management permits management tokens.
+func Management(c *auth.Caller) error {
+	if !c.IsManagement() {
+		return auth.Denied("this needs a management token")
+	}
+	return nil
+}
+
+// May permits callers that have every one of the capabilities on key.
+func May(key structs.Key, capabilities ...acl.Capability) Permit {
+	return func(c *auth.Caller) error {
+		for _, capability := range capabilities {
+			if !c.Allows(capability, key) {
+				return auth.Denied("this needs %s on the path", capability)
+			}
+		}
+		return nil
+	}
+}
+
+// Operator permits callers that have a capability of the operator block.
+func Operator(capability acl.OperatorCapability) Permit {
+	return func(c *auth.Caller) error {
+		if !c.AllowsOperator(capability) {
+			return auth.Denied("this needs a policy whose operator block grants %s", capability)
+		}
+		return nil
+	}
+}
+
+// request is one call on its way down the road.
+type request struct {
+	service *Service
+	call    Call
+	op      Operation
+	start   time.Time
+	// caller is who the last attempt found, or nil if its token was not good.
+	caller  *auth.Caller
+	counted bool // against the caller's rate
+}
+
+func (s *Service) begin(call Call, op Operation) request {
+	return request{service: s, call: call, op: op, start: time.Now()}
+}
+
+// authorize authenticates and authorizes against view. Each attempt at a write,
+// and each look of a blocking query, does so anew.
+func (r *request) authorize(ctx context.Context, view *state.View, now time.Time) error {
+	var err error
+	r.caller, err = r.service.cfg.Auth.Resolve(ctx, view, r.call.Token, now)
+	if !r.counted && r.service.rates != nil {
+		if err := r.service.rates.allow(r.identity(), now); err != nil {
+			return err
+		}
+		r.counted = true
+	}
+	if err != nil {
+		return err
+	}
+	return r.op.Permit(r.caller)
+}
+
+// identity tells callers apart for limits: strangers by their address.
+func (r *request) identity() string {
+	if r.authenticated() {
+		return r.caller.Author
+	}
+	return r.call.Remote[:max(strings.LastIndexByte(r.call.Remote, ':'), 0)]
+}
+
+func (r *request) authenticated() bool { return r.caller != nil && r.caller.Kind != auth.Anonymous }
+
+// finish times the request.
+func (r *request) finish(err error) {
+	if r.caller == nil && errors.Is(err, structs.ErrPermissionDenied) {
+		auth.CountInvalid()
+	}
+	metrics.MeasureSince([]string{r.op.Name}, r.start)
+}
+
+var errNotAudited = structs.Errorf(structs.ErrUnavailable, "the request was refused, as its audit record could not be written")
+
+// audit records the request with an outcome.
+func (r *request) audit(outcome string, index uint64) error {
+	log := r.service.cfg.Audit
+	if log == nil {
+		return nil
+	}
+	event := audit.Event{Transport: r.call.Transport, Remote: r.call.Remote, Outcome: outcome, Index: index}
+	if r.caller != nil {
+		event.Accessor = r.caller.AccessorID
+		if w := r.caller.Workload; w != nil {
+			event.Issuer, event.Workload = w.Issuer, strings.TrimSpace(w.Subject+" "+w.ID)
+		}
+	}
+	describe := func(op Operation) audit.Event {
+		event.Operation, event.Namespace, event.Path, event.Target = op.Name, op.Key.Namespace, op.Key.Path, op.Target
+		return event
+	}
+	events := []audit.Event{describe(r.op)}
+	if len(r.op.Parts) > 0 {
+		events = events[:0]
+		for _, part := range r.op.Parts {
+			events = append(events, describe(part))
+		}
+	}
+	if err := log.Record(events...); err != nil {
+		r.service.cfg.Logger.Error("cannot write the audit log", "error", err)
+		return errNotAudited
+	}
+	return nil
+}
+
+// refuse records a request that was turned away before it could do anything,
+// and returns err. Refusals that cost the sender nothing are only counted, so
+// that they cannot fill the disk.
+func (r *request) refuse(err error) error {
+	if log := r.service.cfg.Audit; !r.authenticated() || errors.Is(err, structs.ErrRateLimited) {
+		log.RecordUnauthenticated(audit.Event{
+			Transport: r.call.Transport, Remote: r.call.Remote, Operation: r.op.Name, Outcome: outcomeOf(err),
+		})
+	} else {
+		_ = r.audit(outcomeOf(err), 0) // the request fails either way
+	}
+	return err
+}
+
+const allowed = "allowed"
+
+var outcomes = []struct {
+	kind error
+	name string
+}{
+	{structs.ErrOutcomeUnknown, "unknown"},
+	{structs.ErrPermissionDenied, "denied"},
+	{structs.ErrRateLimited, "rate-limited"},
+	{structs.ErrInvalid, "invalid"},
+	{structs.ErrTooLarge, "invalid"},
+	{structs.ErrNotFound, "not-found"},
+	{structs.ErrConflict, "conflict"},
+	{structs.ErrRefused, "refused"},
+}
+
+func outcomeOf(err error) string {
+	if err == nil {
+		return "done"
+	}
+	for _, outcome := range outcomes {
+		if errors.Is(err, outcome.kind) {
+			return outcome.name
+		}
+	}
+	return "failed"
+}
+
+// Recognize refuses a sender whose token is not good, or who has none where
+// nothing is open to the anonymous. Transports ask before they take in a large body.
+func (s *Service) Recognize(ctx context.Context, call Call) error {
+	r := s.begin(call, Operation{Name: "upload", Permit: func(c *auth.Caller) error {
+		if c.Kind == auth.Anonymous && len(c.Policies) == 0 {
+			return auth.Denied("this needs a token")
+		}
+		return nil
+	}})
+	r.counted = true // the request itself will be
+	view, err := s.store.Current(ctx)
+	if err == nil {
+		err = r.authorize(ctx, view, r.start)
+	}
+	r.finish(err)
+	if err != nil {
+		return r.refuse(err)
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/hashicorp/go-memdb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/coffer/coffer/server/internal/auth"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// Reading is one authorized look at the state. A blocking query looks again
+// when anything that was read through the view has changed.
+type Reading struct {
+	*state.View
+	Caller *auth.Caller
+	// Index is when the answer last changed, as far as is known.
+	Index uint64
+	// NextToken names the next page of a listing.
+	NextToken string
+
+	// reported, if higher, goes to the client in Index's place.
+	reported uint64
+	// parts, if any, are what the answer discloses, for the audit log.
+	parts []Operation
+}
+
+// Depends notes that the answer changes with the records of type T.
+func Depends[T proto.Message](r *Reading) { r.Index = max(r.Index, r.KindIndex(state.Kind[T]())) }
+
+// Find returns the record of type T with that ID, or says that there is no such noun.
+func Find[T proto.Message](r *Reading, noun, id string) (state.Typed[T], error) {
+	record, ok := state.Get[T](r, id)
+	if !ok {
+		Depends[T](r)
+		return record, notFound(noun, id)
+	}
+	r.Index = max(r.Index, record.ModifyIndex)
+	return record, nil
+}
+
+// Read answers a query with what fetch finds. If the query blocks, fetch runs
+// until the Index that it sets exceeds the query's; absence, which it reports as
+// [structs.ErrNotFound], is an answer like any other.
+func Read[T any](ctx context.Context, s *Service, call Call, op Operation, q structs.Query, fetch func(*Reading) (T, error)) (result T, meta structs.QueryMeta, err error) {
+	var none T
+	r := s.begin(call, op)
+	defer func() { r.finish(err) }()
+	var wait waiter
+	defer wait.leave()
+
+	for now := r.start; ; now = time.Now() {
+		view, err := s.look(ctx, q.Stale)
+		if err == nil {
+			err = r.authorize(ctx, view, now)
+		}
+		if err != nil {
+			return none, meta, r.refuse(err)
+		}
+		reading := Reading{View: view, Caller: r.caller}
+		var watches memdb.WatchSet
+		if q.WaitIndex > 0 && !wait.over() {
+			watches = memdb.NewWatchSet()
+			reading.View = view.Watching(watches)
+		}
+		result, err := fetch(&reading)
+		if err != nil && !errors.Is(err, structs.ErrNotFound) {
+			return none, meta, r.refuse(err)
+		}
+		if watches != nil && reading.Index <= q.WaitIndex {
+			if err := wait.sleep(ctx, &r, q.Wait, watches); err != nil {
+				return none, meta, err
+			}
+			r.start = time.Now() // waiting is not latency
+			continue
+		}
+		meta = structs.QueryMeta{Index: max(reading.Index, reading.reported, 1), NextToken: reading.NextToken}
+		meta.KnownLeader, meta.LastContact = s.store.Node.Contact()
+		r.op.Parts = reading.parts
+		if err := r.audit(allowed, meta.Index); err != nil {
+			return none, structs.QueryMeta{}, err
+		}
+		return result, meta, err
+	}
+}
+
+func (s *Service) look(ctx context.Context, stale bool) (*state.View, error) {
+	if stale {
+		return s.store.Stale()
+	}
+	return s.store.Current(ctx)
+}
+
+// waiter is a blocking query's place in the waiting room. It takes one only
+// when it first has to sleep.
+type waiter struct {
+	room     *waitingRoom
+	identity string
+	deadline context.Context //nolint:containedctx // it lives no longer than the call
+	cancel   context.CancelFunc
+}
+
+func (w *waiter) sleep(ctx context.Context, r *request, wait time.Duration, watches memdb.WatchSet) error {
+	s := r.service
+	if w.room == nil {
+		if err := s.waiting.enter(r.identity()); err != nil {
+			return r.refuse(err)
+		}
+		w.room, w.identity = s.waiting, r.identity()
+		wait = min(max(cmp.Or(wait, structs.MaxWait), 0), structs.MaxWait)
+		// Jitter spreads out the queries that began together.
+		w.deadline, w.cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) //nolint:gosec // jitter
+	}
+	watches.Add(s.draining)
+	_ = watches.WatchCtx(w.deadline) // either way, look again
+	select {
+	case <-s.draining:
+		return errDraining
+	default:
+		return ctx.Err()
+	}
+}
+
+func (w *waiter) over() bool { return w.room != nil && w.deadline.Err() != nil }
+
+func (w *waiter) leave() {
+	if w.room != nil {
+		w.cancel()
+		w.room.leave(w.identity)
+	}
+}

@@ -1,0 +1,100 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/auth"
+	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/structs"
+)
+
+var txnNeeds = map[structs.TxnVerb]acl.Capability{
+	structs.TxnSet:    acl.Write,
+	structs.TxnDelete: acl.Destroy,
+	structs.TxnCheck:  acl.Read,
+}
+
+// Transact applies every operation of txn at one index, or none. namespace is
+// that of the operations that name none.
+func (s *Service) Transact(ctx context.Context, call Call, namespace string, txn structs.Txn) (structs.TxnResult, structs.WriteMeta, error) {
+	for i := range txn.Ops {
+		txn.Ops[i].Namespace = cmp.Or(txn.Ops[i].Namespace, namespace)
+	}
+	// An operation that makes no sense cannot be authorized.
+	if err := txn.Validate(); err != nil {
+		return structs.TxnResult{}, structs.WriteMeta{}, err
+	}
+	op := Operation{Name: "variable.txn", Permit: permitTxn(txn)}
+	for _, part := range txn.Ops {
+		op.Parts = append(op.Parts, Operation{Name: "variable.txn." + string(part.Op), Key: part.Key()})
+	}
+	done, err := s.write(ctx, call, op, s.store.UpdateEagerly, func(w *Writing) error { return s.buildTxn(ctx, w, txn) })
+	if conflict, ok := errors.AsType[*store.Conflict](err); ok {
+		err = s.explainConflicts(done.caller, conflict)
+	}
+	if err != nil {
+		return structs.TxnResult{}, structs.WriteMeta{}, err
+	}
+	result := structs.TxnResult{Index: done.Index}
+	for i, part := range txn.Ops {
+		result.Results = append(result.Results, stamped(part.Key(), done.commit.Stamps[i]))
+	}
+	return result, done.WriteMeta, nil
+}
+
+func permitTxn(txn structs.Txn) Permit {
+	return func(c *auth.Caller) error {
+		for i, op := range txn.Ops {
+			if needs := txnNeeds[op.Op]; !c.Allows(needs, op.Key()) {
+				return auth.Denied("operation %d needs %s on %s", i, needs, op.Key())
+			}
+		}
+		return nil
+	}
+}
+
+func (s *Service) buildTxn(ctx context.Context, w *Writing, txn structs.Txn) error {
+	for i, op := range txn.Ops {
+		switch op.Op {
+		case structs.TxnSet:
+			admitted, err := s.Admit(ctx, w, op.Key(), op.Content)
+			if err != nil {
+				return fmt.Errorf("operation %d: %w", i, err)
+			}
+			w.Apply(storepb.VariableOp_VERB_SET, op.Key(), store.Encode(admitted)).Cas = op.CAS
+		case structs.TxnDelete:
+			w.Apply(deleteVerb(op.Soft), op.Key(), nil).Cas = op.CAS
+		case structs.TxnCheck:
+			w.Apply(storepb.VariableOp_VERB_CHECK, op.Key(), nil).Cas = op.CAS
+		}
+	}
+	return nil
+}
+
+// explainConflicts lists every conflict. It leaves out items once it has given
+// as many bytes of them as a transaction may hold.
+func (s *Service) explainConflicts(caller *auth.Caller, conflict *store.Conflict) error {
+	var all structs.TxnConflictError
+	room := structs.MaxTxnSize
+	for _, i := range slices.Sorted(maps.Keys(conflict.Ops)) {
+		current, err := s.inTheWay(caller, conflict.View, conflict.Ops[i])
+		if err != nil {
+			return err
+		}
+		for name, value := range current.Items {
+			room -= len(name) + len(value)
+		}
+		if room < 0 {
+			current.Content = structs.Content{}
+		}
+		all.Conflicts = append(all.Conflicts, structs.TxnConflict{OpIndex: i, Variable: current})
+	}
+	return &all
+}

@@ -1,0 +1,169 @@
+package service
+
+import (
+	"context"
+	"errors"
+
+	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/auth"
+	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// Variable is a variable whose content has not been parsed.
+type Variable struct {
+	structs.VariableMetadata
+	Content store.Plaintext
+}
+
+var errNoVariable = structs.Errorf(structs.ErrNotFound, "variable not found")
+
+// ReadVariable returns the variable at key.
+func (s *Service) ReadVariable(ctx context.Context, call Call, key structs.Key, q structs.Query) (Variable, structs.QueryMeta, error) {
+	op := Operation{Name: "variable.read", Key: key, Permit: May(key, acl.Read)}
+	return Read(ctx, s, call, op, q, func(r *Reading) (Variable, error) {
+		stored := r.Variable(key)
+		if stored == nil {
+			return Variable{}, r.absent(key)
+		}
+		r.Index = stored.ModifyIndex
+		content, err := s.store.OpenVersion(r.View, key, stored.Current())
+		return Variable{metadataFor(r.Caller, stored), content}, err
+	})
+}
+
+// absent reports a missing variable. It can only have become so by a delete, so
+// other writes do not end a wait; the index shown is the one that Nomad shows.
+func (r *Reading) absent(key structs.Key) error {
+	r.Index, r.reported = r.Usage(key.Namespace).DeleteIndex, r.VariablesIndex()
+	return errNoVariable
+}
+
+// metadataFor hides the lock, whose ID lets anyone act as its holder, from all
+// but management.
+func metadataFor(caller *auth.Caller, stored *state.Variable) structs.VariableMetadata {
+	metadata := store.Metadata(stored)
+	if stored.Lock != nil && caller.IsManagement() {
+		metadata.Lock = lockOf(stored.Lock)
+	}
+	return metadata
+}
+
+// Conditions are what must hold for a write to apply.
+type Conditions struct {
+	// CAS is the ModifyIndex that the variable must have; 0 if it must be absent.
+	CAS *uint64
+	// LockID is the lock that the writer holds.
+	LockID string
+}
+
+func (c Conditions) impose(op *storepb.VariableOp) {
+	if op.Cas = c.CAS; c.LockID != "" {
+		op.Lock = &storepb.Lock{Id: c.LockID}
+	}
+}
+
+// PutVariable replaces the items of the variable at key, or creates it.
+func (s *Service) PutVariable(ctx context.Context, call Call, key structs.Key, content structs.Content, when Conditions) (Variable, structs.WriteMeta, error) {
+	if len(content.Items) == 0 { // before the permission, as in Nomad
+		return Variable{}, structs.WriteMeta{}, validateVariable(key, content)
+	}
+	var plain store.Plaintext
+	op := Operation{Name: "variable.put", Key: key, Permit: May(key, acl.Write)}
+	done, err := s.write(ctx, call, op, s.store.UpdateEagerly, func(w *Writing) error {
+		admitted, err := s.Admit(ctx, w, key, content)
+		if err != nil {
+			return err
+		}
+		plain = store.Encode(admitted)
+		when.impose(w.Apply(storepb.VariableOp_VERB_SET, key, plain))
+		return nil
+	})
+	return s.variableWritten(key, plain, done, err)
+}
+
+// DeleteVariable removes the variable at key. Unless soft, its history goes too.
+func (s *Service) DeleteVariable(ctx context.Context, call Call, key structs.Key, cas *uint64, soft bool) (structs.WriteMeta, error) {
+	op := Operation{Name: "variable.purge", Key: key, Permit: May(key, acl.Destroy)}
+	if soft {
+		op.Name = "variable.delete"
+	}
+	done, err := s.write(ctx, call, op, s.store.UpdateEagerly, func(w *Writing) error {
+		if key.Validate() != nil {
+			return validateForDelete(key)
+		}
+		w.Apply(deleteVerb(soft), key, nil).Cas = cas
+		return nil
+	})
+	return done.WriteMeta, s.explainConflict(done.caller, err)
+}
+
+// validateForDelete lets an invalid path pass, as Nomad does: nothing is there.
+// A wildcard is refused, since its sender expects something to be deleted.
+func validateForDelete(key structs.Key) error {
+	return structs.ValidateName("namespace", key.Namespace)
+}
+
+func deleteVerb(soft bool) storepb.VariableOp_Verb {
+	if soft {
+		return storepb.VariableOp_VERB_DELETE
+	}
+	return storepb.VariableOp_VERB_PURGE
+}
+
+func validateVariable(key structs.Key, content structs.Content) error {
+	var faults structs.Faults
+	faults.Add(key.Validate())
+	faults.Add(content.Validate())
+	return faults.Err()
+}
+
+// variableWritten makes the reply to a write of one variable. Whoever could
+// write a locked one holds its lock, and is shown it.
+func (s *Service) variableWritten(key structs.Key, content store.Plaintext, done written, err error) (Variable, structs.WriteMeta, error) {
+	if err != nil {
+		return Variable{}, structs.WriteMeta{}, s.explainConflict(done.caller, err)
+	}
+	return Variable{stamped(key, done.commit.Stamps[0]), content}, done.WriteMeta, nil
+}
+
+func stamped(key structs.Key, stamp *storepb.Result_Stamp) structs.VariableMetadata {
+	return structs.VariableMetadata{
+		Namespace: key.Namespace, Path: key.Path,
+		CreateIndex: stamp.CreateIndex, CreateTime: stamp.CreateTime,
+		ModifyIndex: stamp.ModifyIndex, ModifyTime: stamp.ModifyTime,
+		Lock: lockOf(stamp.Lock),
+	}
+}
+
+// explainConflict turns the conflict of a single operation into what its caller
+// may see of it. Other errors pass.
+func (s *Service) explainConflict(caller *auth.Caller, err error) error {
+	if conflict, ok := errors.AsType[*store.Conflict](err); ok {
+		current, err := s.inTheWay(caller, conflict.View, conflict.Ops[0])
+		if err != nil {
+			return err
+		}
+		return &structs.ConflictError{Current: current}
+	}
+	return err
+}
+
+// inTheWay returns the variable that failed op's check-and-set, or only its name
+// if it is absent or the obstacle is a lock.
+func (s *Service) inTheWay(caller *auth.Caller, view *state.View, op *storepb.VariableOp) (structs.Variable, error) {
+	key := structs.Key{Namespace: op.Namespace, Path: op.Path}
+	stored := view.Variable(key)
+	if stored == nil || op.Cas == nil || *op.Cas == stored.ModifyIndex {
+		return structs.Variable{VariableMetadata: structs.VariableMetadata{Namespace: key.Namespace, Path: key.Path}}, nil
+	}
+	var current structs.Variable
+	var err error
+	if caller.Allows(acl.Read, key) {
+		current, err = s.store.OpenVariable(view, stored)
+	}
+	current.VariableMetadata = metadataFor(caller, stored)
+	return current, err
+}

@@ -1,0 +1,62 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"github.com/coffer/coffer/server/internal/keyring"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// Plaintext is a [structs.Content] as it is encrypted: a compact JSON object,
+// which an HTTP reply can take in without parsing it. Empty means no items.
+type Plaintext []byte
+
+// Encode returns the plaintext of valid content.
+func Encode(content structs.Content) Plaintext {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(content) // strings always encode
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
+
+// Decode returns the content that p holds.
+func (p Plaintext) Decode() (structs.Content, error) {
+	var content structs.Content
+	if len(p) > 0 && json.Unmarshal(p, &content) != nil {
+		// The decoder's own message would quote from the secret.
+		return structs.Content{}, errors.New("a variable's decrypted content is malformed")
+	}
+	return content, nil
+}
+
+// OpenVersion decrypts a version of the variable at key. A nil version has no items.
+func (s *Store) OpenVersion(view *state.View, key structs.Key, version *state.VariableVersion) (Plaintext, error) {
+	if version == nil {
+		return nil, nil
+	}
+	return s.Keys.Open(view, version.Sealed, keyring.ForVariable(key))
+}
+
+// OpenVariable returns a stored variable with its items, and without its lock.
+func (s *Store) OpenVariable(view *state.View, stored *state.Variable) (structs.Variable, error) {
+	plain, err := s.OpenVersion(view, stored.Key, stored.Current())
+	if err != nil {
+		return structs.Variable{}, err
+	}
+	content, err := plain.Decode()
+	return structs.Variable{VariableMetadata: Metadata(stored), Content: content}, err
+}
+
+// Metadata describes a stored variable, without its lock.
+func Metadata(stored *state.Variable) structs.VariableMetadata {
+	return structs.VariableMetadata{
+		Namespace: stored.Namespace, Path: stored.Path,
+		CreateIndex: stored.CreateIndex, CreateTime: stored.CreateTime,
+		ModifyIndex: stored.ModifyIndex, ModifyTime: stored.ModifyTime,
+		ManagedBy: stored.ManagedBy,
+	}
+}

@@ -1,0 +1,92 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/coffer/coffer/server/internal/apitls"
+	"github.com/coffer/coffer/server/internal/grpcapi"
+	"github.com/coffer/coffer/server/internal/httpapi"
+)
+
+// listen takes the three ports before anything is stored, so that a start that
+// cannot have them leaves nothing behind.
+func (s *Server) listen(ctx context.Context, p *parts) error {
+	cfg := p.cfg
+	for _, port := range []struct {
+		flag, address string
+		listener      *net.Listener
+		encrypted     bool
+	}{
+		{"--http-addr", cfg.HTTPAddr, &s.http, cfg.hasTLS()},
+		{"--rpc-addr", cfg.RPCAddr, &s.rpc, cfg.hasTLS()},
+		{"--peer-addr", cfg.PeerAddr, &s.peer, true},
+	} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", port.address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", port.flag, err)
+		}
+		*port.listener = listener
+		s.closeOnShutdown(listener)
+
+		switch {
+		case isLoopback(listener):
+		case cfg.Dev:
+			return fmt.Errorf("%s %s: --dev listens on loopback only", port.flag, port.address)
+		case port.encrypted:
+		case cfg.InsecurePlaintext:
+			cfg.Logger.Warn(fmt.Sprintf("SECURITY: %s %s carries tokens and secrets unencrypted", port.flag, port.address))
+		default:
+			return fmt.Errorf("%s %s would carry secrets over the network unencrypted: give --tls-cert and --tls-key, or accept that with --insecure-plaintext", port.flag, port.address)
+		}
+	}
+	return nil
+}
+
+func (s *Server) apiTLS(p *parts) (*tls.Config, error) {
+	cfg := p.cfg
+	if !cfg.hasTLS() {
+		return nil, nil //nolint:nilnil // no configuration is plaintext
+	}
+	return apitls.FromFiles(cfg.TLSCert, cfg.TLSKey, cfg.TLSClientCA, cfg.Logger.Named("tls"))
+}
+
+// serve opens the API.
+func (s *Server) serve(_ context.Context, p *parts) error {
+	tlsConfig, err := s.apiTLS(p)
+	if err != nil {
+		return err
+	}
+	rpcServer := grpcapi.NewServer(p.service, tlsConfig, p.cfg.Logger.Named("grpc"))
+	go func() {
+		if err := rpcServer.Serve(s.rpc); err != nil {
+			s.fail(fmt.Errorf("serve gRPC: %w", err))
+		}
+	}()
+	httpServer := httpapi.NewServer(p.service, p.cfg.Logger.Named("http"))
+	httpServer.TLSConfig = tlsConfig.Clone()
+	go func() {
+		serve := httpServer.Serve
+		if tlsConfig != nil {
+			serve = func(l net.Listener) error { return httpServer.ServeTLS(l, "", "") }
+		}
+		if err := serve(s.http); !errors.Is(err, http.ErrServerClosed) {
+			s.fail(fmt.Errorf("serve HTTP: %w", err))
+		}
+	}()
+
+	s.onShutdown(func(ctx context.Context) error {
+		p.service.Drain()
+		defer context.AfterFunc(ctx, rpcServer.Stop)()
+		if httpServer.Shutdown(ctx) != nil {
+			_ = httpServer.Close() // its listener is closed already
+		}
+		rpcServer.GracefulStop()
+		return nil
+	})
+	return nil
+}
