@@ -11,6 +11,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.operatorCommand(),
 		c.runCommand(),
 		c.varCommand(),
+		c.serverCommand(),
 		c.versionCommand(),
 		c.whoamiCommand(),
 		c.workloadCommand(),

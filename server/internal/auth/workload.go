@@ -11,7 +11,7 @@ import (
 
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/keyring"
-	"github.com/coffer/coffer/server/internal/uuid"
+	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )

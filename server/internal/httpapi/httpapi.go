@@ -4,11 +4,9 @@
 package httpapi
 
 import (
-	"net"
 	"net/http"
 	"path"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -23,7 +21,6 @@ const (
 	requestTimeout = 30 * time.Second // to read a whole request, or to write a large reply
 	idleTimeout    = 2 * time.Minute
 	maxHeaderSize  = 32 << 10
-	maxConnections = 50000
 )
 
 // handler serves the API.
@@ -44,16 +41,19 @@ func NewServer(svc *service.Service, logger hclog.Logger) *http.Server {
 			h.mux.HandleFunc(http.MethodPost+rest, serve)
 		}
 	}
-	return &http.Server{
+	var open connections
+	server := &http.Server{
 		Handler:           h,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		WriteTimeout:      structs.MaxWait + 2*requestTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderSize,
-		ConnState:         limitConnections(),
+		ConnState:         open.track,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
+	server.RegisterOnShutdown(open.closeSilent)
+	return server
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -77,20 +77,5 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request, handle func(*exc
 	}
 	if err != nil {
 		x.fail(err)
-	}
-}
-
-func limitConnections() func(net.Conn, http.ConnState) {
-	var open atomic.Int64
-	return func(conn net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
-			if open.Add(1) > maxConnections {
-				_ = conn.Close()
-			}
-		case http.StateClosed, http.StateHijacked:
-			open.Add(-1)
-		case http.StateActive, http.StateIdle:
-		}
 	}
 }

@@ -1,0 +1,99 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/server"
+)
+
+// shutdownGrace is how long requests may take to finish after SIGTERM.
+const shutdownGrace = 15 * time.Second
+
+func (c *cli) serverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Run a server",
+		Long: `Run a server until SIGINT or SIGTERM. SIGHUP reopens the audit file.
+
+With no flags it is durable and alone. Its data goes in your state directory, and
+its seal key and first management token in your configuration directory, where
+the other commands find the token.
+
+With --data-dir, name the seal key too (--seal-key-file, COFFER_SEAL_KEY, or
+seal_key_command in the configuration file), and get the first token from
+"coffer acl bootstrap".
+
+The configuration file is HCL with the flags' names, such as data_dir = "...".
+A flag wins over the file.`,
+		Example: `  coffer server
+  coffer server --dev
+  coffer server --data-dir /var/lib/coffer --seal-key-file /etc/coffer/seal.key \
+      --peer-addr 10.0.0.1:4748 --join 10.0.0.1:4748,10.0.0.2:4748,10.0.0.3:4748 --expect 3`,
+		Args: argCount(0, 0),
+	}
+	settings := newServerSettings()
+	cmd.Flags().SortFlags = false
+	cmd.Flags().AddFlagSet(settings.flags)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := c.serverConfig(settings)
+		if err != nil {
+			return err
+		}
+		return c.runServer(cmd.Context(), cfg)
+	}
+	return offline(cmd)
+}
+
+func (c *cli) runServer(ctx context.Context, cfg server.Config) error {
+	hangup := make(chan os.Signal, 1)
+	signal.Notify(hangup, syscall.SIGHUP)
+	defer signal.Stop(hangup)
+
+	welcome, err := c.prepareStart(&cfg)
+	if err != nil {
+		return err
+	}
+	running, err := server.Start(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	cfg.Logger.Info("listening", "version", buildVersion(), "http", running.HTTPAddr(), "rpc", running.RPCAddr(), "peer", running.PeerAddr())
+	if err = welcome(serverURL(cfg, running)); err == nil {
+		err = superviseServer(ctx, running, hangup, cfg.Logger)
+	}
+
+	cfg.Logger.Info("shutting down")
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	return errors.Join(err, running.Shutdown(ctx))
+}
+
+func superviseServer(ctx context.Context, running *server.Server, hangup <-chan os.Signal, logger hclog.Logger) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-running.Failed():
+			return err
+		case <-hangup:
+			if err := running.ReopenAudit(); err != nil {
+				logger.Error("cannot reopen the audit file", "error", err)
+			}
+		}
+	}
+}
+
+func serverURL(cfg server.Config, running *server.Server) string {
+	if cfg.TLSCert != "" {
+		return "https://" + running.HTTPAddr()
+	}
+	return "http://" + running.HTTPAddr()
+}

@@ -1,0 +1,83 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/pflag"
+
+	"github.com/coffer/coffer/server"
+)
+
+// serverSettings is what the flags and the configuration file say.
+type serverSettings struct {
+	server.Config
+	flags                     *pflag.FlagSet
+	file, logLevel, logFormat string
+}
+
+func newServerSettings() *serverSettings {
+	f := pflag.NewFlagSet("server", pflag.ContinueOnError)
+	s := &serverSettings{flags: f}
+	f.SortFlags = false
+	f.StringVar(&s.file, "config", "", "HCL `FILE` of settings")
+	f.BoolVar(&s.Dev, "dev", false, "keep everything in memory, and print a token")
+	f.StringVar(&s.DataDir, "data-dir", "", "`DIR` for the data")
+	f.StringVar(&s.SealKeyFile, "seal-key-file", "", "`FILE` with the seal key; made if the data directory is new and there is no --join")
+
+	f.StringVar(&s.HTTPAddr, "http-addr", server.DefaultHTTPAddr, "`ADDRESS` of the HTTP API")
+	f.StringVar(&s.RPCAddr, "rpc-addr", server.DefaultRPCAddr, "`ADDRESS` of the gRPC API")
+	f.StringVar(&s.TLSCert, "tls-cert", "", "PEM `FILE` of the API's certificate")
+	f.StringVar(&s.TLSKey, "tls-key", "", "PEM `FILE` of its key")
+	f.StringVar(&s.TLSClientCA, "tls-client-ca", "", "PEM `FILE` of the authorities whose certificate a client must have")
+	f.BoolVar(&s.InsecurePlaintext, "insecure-plaintext", false, "allow the API without TLS beyond loopback")
+
+	f.StringVar(&s.NodeName, "node-name", "", "`NAME` of this server (default: the host's)")
+	f.StringVar(&s.PeerAddr, "peer-addr", server.DefaultPeerAddr, "`ADDRESS` for the other servers")
+	f.StringVar(&s.PeerAdvertise, "peer-advertise", "", "`ADDRESS` at which they reach it (default: --peer-addr)")
+	f.StringSliceVar(&s.Join, "join", nil, "peer `ADDRESSES` of the cluster, with commas")
+	f.IntVar(&s.Expect, "expect", 0, "form a new cluster of the `N` servers in --join")
+	f.StringVar(&s.PeerTLSCert, "peer-tls-cert", "", "PEM `FILE` of your own certificate for the peer port")
+	f.StringVar(&s.PeerTLSKey, "peer-tls-key", "", "PEM `FILE` of its key")
+	f.StringVar(&s.PeerTLSCA, "peer-tls-ca", "", "PEM `FILE` of the peers' authorities")
+
+	f.StringVar(&s.AuditFile, "audit-file", "", "`FILE` to record every request in")
+	f.StringVar(&s.logLevel, "log-level", "info", "`LEVEL` of the log: trace, debug, info, warn or error")
+	f.StringVar(&s.logFormat, "log-format", "text", "`FORMAT` of the log: text or json")
+
+	f.DurationVar(&s.MaxStale, "max-stale", 0, "`TIME` without a leader after which stale reads stop (default 1h)")
+	f.DurationVar(&s.KeyRotationAge, "key-rotation-age", 0, "`AGE` at which the keyring rotates (default 720h)")
+	f.Float64Var(&s.RateLimit, "rate-limit", 0, "allow each caller `N` requests a second (default: any number)")
+	f.IntVar(&s.MaxBlockingQueries, "max-blocking-queries", 0, "hold at most `N` waiting queries, half of them for one caller (default 20000)")
+	f.DurationVar(&s.MinTokenTTL, "min-token-ttl", 0, "shortest `TIME` in which a new ACL token may expire (default 1m)")
+	f.DurationVar(&s.MaxTokenTTL, "max-token-ttl", 0, "longest such `TIME` (default 24h)")
+	return s
+}
+
+// serverConfig completes the flags from the environment and then the file.
+func (c *cli) serverConfig(s *serverSettings) (server.Config, error) {
+	keyByFlag := s.SealKeyFile != ""
+	if s.file != "" {
+		if err := s.applyFile(); err != nil {
+			return server.Config{}, err
+		}
+	}
+	if key := c.getenv("COFFER_SEAL_KEY"); keyByFlag {
+		s.SealKeyCommand = nil
+	} else if key != "" && !s.Dev {
+		s.SealKey, s.SealKeyFile, s.SealKeyCommand = key, "", nil
+	}
+	_ = os.Unsetenv("COFFER_SEAL_KEY") // so that no child inherits it
+
+	level := hclog.LevelFromString(s.logLevel)
+	if level == hclog.NoLevel {
+		return server.Config{}, fmt.Errorf("--log-level must be trace, debug, info, warn or error, not %q", s.logLevel)
+	}
+	if s.logFormat != "text" && s.logFormat != "json" {
+		return server.Config{}, errors.New("--log-format must be text or json")
+	}
+	s.Logger = hclog.New(&hclog.LoggerOptions{Name: "coffer", Level: level, JSONFormat: s.logFormat == "json", Output: c.Stderr})
+	return s.Config, nil
+}
