@@ -50,7 +50,7 @@ func (s *Server) listen(ctx context.Context, p *parts) error {
 func (s *Server) apiTLS(p *parts) (*tls.Config, error) {
 	cfg := p.cfg
 	if !cfg.hasTLS() {
-		return nil, nil //nolint:nilnil // no configuration is plaintext
+		return nil, nil // no configuration is plaintext
 	}
 	return apitls.FromFiles(cfg.TLSCert, cfg.TLSKey, cfg.TLSClientCA, cfg.Logger.Named("tls"))
 }

@@ -3,7 +3,6 @@ package state
 import (
 	"iter"
 	"strings"
-	"time"
 
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/structs"
@@ -47,10 +46,10 @@ func (v *Variable) Current() *VariableVersion {
 	return v.Versions[0]
 }
 
-// IsBeyondRecovery reports whether v was soft-deleted too long before now for
-// that to be undone.
-func (v *Variable) IsBeyondRecovery(now time.Time) bool {
-	return v.isDeleted() && now.Sub(time.Unix(0, v.ModifyTime)) >= structs.UndeleteWindow
+// IsBeyondRecovery reports whether v was soft-deleted too long before now, in
+// Unix nanoseconds, for that to be undone.
+func (v *Variable) IsBeyondRecovery(now int64) bool {
+	return v.isDeleted() && now-v.ModifyTime >= int64(structs.UndeleteWindow)
 }
 
 func (v *Variable) id() rowID { return makeID(v.Namespace, v.Path) }

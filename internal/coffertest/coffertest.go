@@ -4,6 +4,7 @@ package coffertest
 import (
 	"bytes"
 	"context"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/internal/freeport"
 	"github.com/coffer/coffer/internal/sealkey"
 	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server"
@@ -163,4 +165,14 @@ func Eventually(t testing.TB, check func() error) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// FreeAddr returns a loopback address that no other test gets.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	port, err := freeport.Claim()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return "127.0.0.1:" + strconv.Itoa(port)
 }

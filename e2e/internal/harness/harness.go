@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/coffer/coffer/e2e/internal/process"
+	"github.com/coffer/coffer/internal/freeport"
 )
 
 const (
@@ -98,7 +99,7 @@ func Build(t testing.TB, pkg string) string {
 // FreeAddress returns a loopback host and port that no other test gets.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	port, err := process.FreePort()
+	port, err := freeport.Claim()
 	must(t, err)
 	return fmt.Sprintf("127.0.0.1:%d", port)
 }

@@ -20,6 +20,7 @@ import (
 	"slices"
 
 	"github.com/coffer/coffer/e2e/internal/process"
+	"github.com/coffer/coffer/internal/freeport"
 )
 
 // nobody is the user and group of the peers when the caller is root.
@@ -105,7 +106,7 @@ func freePorts(n int) ([]int, error) {
 	ports := make([]int, n)
 	for i := range ports {
 		var err error
-		if ports[i], err = process.FreePort(); err != nil {
+		if ports[i], err = freeport.Claim(); err != nil {
 			return nil, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/coffer/coffer/e2e/internal/process"
+	"github.com/coffer/coffer/internal/freeport"
 )
 
 // Postgres is a running PostgreSQL server that asks for passwords. Its superuser
@@ -42,7 +42,7 @@ func (p *Postgres) boot(ctx context.Context) (err error) {
 	if p.bin, err = findPostgres(); err != nil {
 		return err
 	}
-	if p.Port, err = process.FreePort(); err != nil {
+	if p.Port, err = freeport.Claim(); err != nil {
 		return err
 	}
 	p.URL = fmt.Sprintf("postgres://postgres:%s@%s/postgres?sslmode=disable", p.Password, loopback(p.Port))

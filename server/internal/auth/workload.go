@@ -10,8 +10,8 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/coffer/coffer/internal/storepb"
-	"github.com/coffer/coffer/server/internal/keyring"
 	"github.com/coffer/coffer/internal/uuid"
+	"github.com/coffer/coffer/server/internal/keyring"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )

@@ -9,7 +9,7 @@ import (
 )
 
 func lockFile(file *os.File) error {
-	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) //nolint:gosec // a descriptor fits
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) // a descriptor fits
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return errors.New("another coffer server is using it; stop that one, or choose another --data-dir")
 	}

@@ -42,7 +42,7 @@ func (k Keeper) sweepRecords(ctx context.Context, view *state.View, now time.Tim
 func (k Keeper) sweepDeleted(ctx context.Context, view *state.View, now time.Time) error {
 	var due []*storepb.Op
 	for deleted := range view.Deleted() {
-		if deleted.IsBeyondRecovery(now) {
+		if deleted.IsBeyondRecovery(now.UnixNano()) {
 			due = append(due, &storepb.Op{Op: &storepb.Op_PurgeDeleted{PurgeDeleted: &storepb.PurgeDeleted{
 				Namespace: deleted.Namespace, Path: deleted.Path, DeleteIndex: deleted.ModifyIndex,
 			}}})

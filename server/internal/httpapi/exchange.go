@@ -20,7 +20,7 @@ type exchange struct {
 	*handler
 	w      http.ResponseWriter
 	r      *http.Request
-	ctx    context.Context //nolint:containedctx // the request's own
+	ctx    context.Context // the request's own
 	call   service.Call
 	params url.Values
 

@@ -50,5 +50,7 @@ var routes = []route{
 	{"GET /.well-known/jwks.json", (*exchange).publicKeys},
 
 	{"GET /v1/status/health", (*exchange).health},
+	{"GET /v1/status/leader", (*exchange).leaderAddress},
+	{"GET /v1/status/peers", (*exchange).voterAddresses},
 	{"GET /v1/metrics", (*exchange).metrics},
 }

@@ -104,7 +104,7 @@ func (s *Service) oldContent(w *Writing, key structs.Key, index uint64) (structs
 // recoverable hides a variable that was soft-deleted too long ago, whether or
 // not it has been swept away yet.
 func recoverable(stored *state.Variable, now time.Time) *state.Variable {
-	if stored == nil || stored.IsBeyondRecovery(now) {
+	if stored == nil || stored.IsBeyondRecovery(now.UnixNano()) {
 		return nil
 	}
 	return stored

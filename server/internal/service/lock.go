@@ -6,8 +6,8 @@ import (
 
 	"github.com/coffer/coffer/acl"
 	"github.com/coffer/coffer/internal/storepb"
-	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/internal/uuid"
+	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/structs"
 )
 

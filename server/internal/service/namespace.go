@@ -59,7 +59,7 @@ func StoreNamespace(tx *store.Tx, n structs.Namespace) error {
 		body.HistoryVersions, body.QuotaBytes = old.Value.HistoryVersions, old.Value.QuotaBytes
 	}
 	if n.HistoryVersions != nil {
-		body.HistoryVersions = uint32(*n.HistoryVersions) //nolint:gosec // validated
+		body.HistoryVersions = uint32(*n.HistoryVersions) // validated
 	}
 	if n.QuotaBytes != nil {
 		body.QuotaBytes = *n.QuotaBytes

@@ -102,7 +102,7 @@ func (s *Service) look(ctx context.Context, stale bool) (*state.View, error) {
 type waiter struct {
 	room     *waitingRoom
 	identity string
-	deadline context.Context //nolint:containedctx // it lives no longer than the call
+	deadline context.Context // it lives no longer than the call
 	cancel   context.CancelFunc
 }
 
@@ -115,7 +115,7 @@ func (w *waiter) sleep(ctx context.Context, r *request, wait time.Duration, watc
 		w.room, w.identity = s.waiting, r.identity()
 		wait = min(max(cmp.Or(wait, structs.MaxWait), 0), structs.MaxWait)
 		// Jitter spreads out the queries that began together.
-		w.deadline, w.cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) //nolint:gosec // jitter
+		w.deadline, w.cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) // jitter
 	}
 	watches.Add(s.draining)
 	_ = watches.WatchCtx(w.deadline) // either way, look again

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/store"
-	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/store"
-	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )

@@ -18,7 +18,7 @@ type requests struct {
 }
 
 func newRequests() *requests {
-	return &requests{session: rand.Uint64()} //nolint:gosec // unique, not secret
+	return &requests{session: rand.Uint64()} // unique, not secret
 }
 
 func (r *requests) begin() *storepb.RequestID {

@@ -97,7 +97,7 @@ func (s *Store) retry(ctx context.Context, author string, build func(*Tx) error,
 
 func backOff(ctx context.Context, attempt int) {
 	select {
-	case <-time.After(rand.N(min(time.Duration(attempt)*time.Millisecond, maxBackoff))): //nolint:gosec // jitter
+	case <-time.After(rand.N(min(time.Duration(attempt)*time.Millisecond, maxBackoff))): // jitter
 	case <-ctx.Done():
 	}
 }

@@ -1,4 +1,5 @@
-package process
+// Package freeport finds loopback ports for the servers that tests start.
+package freeport
 
 import (
 	"errors"
@@ -11,13 +12,13 @@ import (
 // that one stays free while its server is down.
 const firstPort, portCount = 10_000, 10_000
 
-// claims keeps the sockets of FreePort from the garbage collector.
+// claims keeps the sockets of Claim from the garbage collector.
 var claims sync.Map
 
-// FreePort returns a free loopback port that no other call returns, in this
+// Claim returns a free loopback port that no other call returns, in this
 // process or another, until this process ends. The claim on a port is a UDP
 // socket portCount above it.
-func FreePort() (int, error) {
+func Claim() (int, error) {
 	loopback := net.IPv4(127, 0, 0, 1)
 	for range 1000 {
 		port := firstPort + rand.IntN(portCount)

@@ -1,0 +1,78 @@
+version: "2"
+run:
+  build-tags: [peers]
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, durationcheck, errorlint, misspell, nilerr, revive, unconvert, usestdlibvars]
+  settings:
+    revive:
+      rules:
+        - name: exported
+          arguments: [disableChecksOnMethods, disableStutteringCheck]
+        - name: package-comments
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: indent-error-flow
+        - name: receiver-naming
+    # Imports run one way; docs/architecture.md says why.
+    depguard:
+      rules:
+        structs:
+          files: ["**/structs/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/coffer/coffer, desc: structs imports nothing of ours}
+        acl:
+          list-mode: lax
+          files: ["**/acl/*.go", "!$test"]
+          allow: [github.com/coffer/coffer/structs]
+          deny:
+            - {pkg: github.com/coffer/coffer, desc: acl imports only structs}
+            - {pkg: os, desc: acl does no I/O}
+            - {pkg: net, desc: acl does no I/O}
+            - {pkg: time, desc: acl reads no clock}
+        state:
+          list-mode: lax
+          files: ["**/state/*.go", "!$test"]
+          allow: [github.com/coffer/coffer/structs, github.com/coffer/coffer/internal/storepb]
+          deny:
+            - {pkg: github.com/coffer/coffer, desc: state imports only structs and the stored schema}
+            - {pkg: crypto, desc: state sees no plaintext and no randomness}
+            - {pkg: math/rand, desc: state reads no randomness}
+            - {pkg: time, desc: state reads no clock}
+        clients:
+          files: ["**/api/**", "**/sdk/**", "!$test"]
+          deny:
+            - {pkg: github.com/coffer/coffer/server, desc: what users import must not pull in the server}
+            - {pkg: github.com/coffer/coffer/state, desc: what users import must not pull in the server}
+            - {pkg: github.com/coffer/coffer/command, desc: what users import must not pull in the CLI}
+            - {pkg: github.com/hashicorp/raft, desc: what users import must not pull in Raft}
+            - {pkg: github.com/spf13/cobra, desc: what users import must not pull in the CLI}
+        server:
+          list-mode: lax
+          files: ["**/server/**", "!$test"]
+          allow: [github.com/coffer/coffer/api/rpc]
+          deny:
+            - {pkg: github.com/coffer/coffer/command, desc: the server does not know its CLI}
+            - {pkg: github.com/coffer/coffer/api, desc: the server shares only api/rpc with its clients}
+        transports:
+          files: ["**/server/internal/httpapi/*.go", "**/server/internal/grpcapi/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/coffer/coffer/state, desc: a transport goes through the service}
+            - {pkg: github.com/coffer/coffer/acl, desc: a transport decides nothing}
+            - {pkg: github.com/coffer/coffer/server/internal/store, desc: a transport goes through the service}
+            - {pkg: github.com/coffer/coffer/server/internal/cluster, desc: a transport goes through the service}
+        command:
+          files: ["**/command/**", "!$test"]
+          deny:
+            - {pkg: github.com/coffer/coffer/state, desc: the CLI reaches a server only through api}
+            - {pkg: github.com/coffer/coffer/acl, desc: the CLI decides no access}
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/coffer/coffer]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
