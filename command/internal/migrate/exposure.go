@@ -1,0 +1,212 @@
+package migrate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/structs"
+)
+
+// warnOfExposure finds where coffer will grant more than the source did.
+func (p *Plan) warnOfExposure(ctx context.Context) error {
+	var keys []structs.Key
+	for _, v := range carried[*variable](p) {
+		keys = append(keys, v.key)
+	}
+	p.warnOfTokens()
+	p.warnOfWorkloads(keys)
+	if len(carried[*policy](p)) > 0 {
+		p.alarm("the imported policies grant two things more than in Nomad: read also reads the earlier versions that coffer keeps of a variable, and any grant shows the name, description and metadata of its namespace")
+	}
+	for _, check := range []func(context.Context, []structs.Key) error{p.warnOfOwnPolicies, p.warnOfOwnIssuers, p.warnOfOwnVariables, p.warnOfOwnTokens} {
+		// Each reads all that it needs before it warns, so it can be repeated.
+		if _, err := patiently(ctx, func() (struct{}, error) { return struct{}{}, check(ctx, keys) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Plan) warnOfTokens() {
+	tokens := carried[*token](p)
+	var immortal []string
+	for _, t := range tokens {
+		if t.Type == structs.ManagementToken {
+			p.alarm("token %s (%q) is a management token: it may do anything in coffer, to what did not come from Nomad too", t.AccessorID, t.Name)
+		}
+		if t.ExpirationTime == nil {
+			immortal = append(immortal, t.AccessorID)
+		}
+	}
+	if len(immortal) > 0 {
+		p.alarm("the imported tokens %s never expire", some(immortal))
+	}
+	if len(tokens) > 0 {
+		p.alarm("a token that is revoked in Nomad stays valid in coffer: from now on, revoke it in both")
+	}
+}
+
+func (p *Plan) warnOfWorkloads(keys []structs.Key) {
+	issuers := carried[*issuer](p)
+	if len(issuers) == 0 {
+		return
+	}
+	p.alarm("issuer %q accepts a task's JWT until it expires, whereas Nomad refuses it once its allocation ends: keep each identity's ttl short", issuers[0].Name)
+	for _, imported := range carried[*policy](p) {
+		job := attachment(imported.Policy)
+		rights := acl.Compile([]*acl.Policy{imported.parsed}, nil)
+		regained := matching(keys, func(key structs.Key) bool {
+			if key.Namespace != job.Namespace || !onJobsChain(job.JobID, key.Path) {
+				return false
+			}
+			decision := rights.Explain(acl.Read, key)
+			rule := decision.Rule
+			return !decision.Allowed && rule != nil && rule.Namespace == key.Namespace && rule.Path == key.Path && !slices.Contains(rule.Capabilities, "deny")
+		})
+		if len(regained) > 0 {
+			p.alarm("in Nomad, policy %q keeps its job from reading %s by an exact rule without read; in coffer only a deny does that", imported.Name, some(regained))
+		}
+	}
+}
+
+// onJobsChain reports whether a task of the job, or of any if it is "", might
+// read path with no policy.
+func onJobsChain(job, path string) bool {
+	root := strings.TrimSuffix("nomad/jobs/"+job, "/")
+	return path == "nomad/jobs" || isUnder(root, path)
+}
+
+func isUnder(root, path string) bool { return strings.HasPrefix(path+"/", root+"/") }
+
+func matching(keys []structs.Key, match func(structs.Key) bool) []string {
+	var names []string
+	for _, key := range keys {
+		if match(key) {
+			names = append(names, key.Namespace+":"+key.Path)
+		}
+	}
+	return names
+}
+
+func reachedBy(parsed *acl.Policy, keys []structs.Key) []string {
+	rights := acl.Compile([]*acl.Policy{parsed}, nil)
+	return matching(keys, func(key structs.Key) bool {
+		return rights.Allows(acl.List, key) || rights.Allows(acl.Write, key) || rights.Allows(acl.Destroy, key)
+	})
+}
+
+// warnOfOwnPolicies looks at the policies that coffer has and the source lacks.
+func (p *Plan) warnOfOwnPolicies(ctx context.Context, keys []structs.Key) error {
+	own, _, err := p.target.Policies(ctx, structs.ListQuery{})
+	if err != nil {
+		return err
+	}
+	imported := carried[*policy](p)
+	own = slices.DeleteFunc(own, func(o structs.Policy) bool {
+		return slices.ContainsFunc(imported, func(i *policy) bool { return i.Name == o.Name })
+	})
+	own, err = inParallel(ctx, own, func() {}, func(ctx context.Context, stub structs.Policy) (structs.Policy, error) {
+		return p.target.Policy(ctx, stub.Name)
+	})
+	issuers := carried[*issuer](p)
+	for _, o := range own {
+		parsed, err := acl.Parse(o.Name, o.Rules)
+		if err != nil {
+			p.alarm("this version of the CLI cannot read coffer's own policy %q, which may reach the imported variables", o.Name)
+			continue
+		}
+		if reached := reachedBy(parsed, keys); len(reached) > 0 && o.Name == structs.AnonymousPolicy {
+			p.alarm(`coffer's own policy "anonymous" gives anyone without a token access to %s`, some(reached))
+		} else if len(reached) > 0 {
+			p.alarm("coffer's own policy %q gives its holders access to %s", o.Name, some(reached))
+		}
+		if len(issuers) > 0 && slices.Contains(issuers[0].Namespaces, attachment(o).Namespace) && parsed.GrantsAnything() {
+			p.alarm("coffer's own policy %q is attached to jobs in namespace %q, and will apply to Nomad's too", o.Name, attachment(o).Namespace)
+		}
+	}
+	return err
+}
+
+// warnOfOwnIssuers finds imported paths that other workloads read with no policy.
+func (p *Plan) warnOfOwnIssuers(ctx context.Context, keys []structs.Key) error {
+	own, err := p.target.Issuers(ctx)
+	if err != nil {
+		return err
+	}
+	workloads, _, err := p.target.Workloads(ctx, structs.ListQuery{Namespace: structs.AllNamespaces})
+	if err != nil {
+		return err
+	}
+	imported := carried[*issuer](p)
+	for _, o := range own {
+		if len(imported) > 0 && imported[0].Name == o.Name {
+			continue
+		}
+		root := o.ScopeMapping().Root
+		if reached := matching(keys, func(key structs.Key) bool { return covers(o, key.Namespace) && isUnder(root, key.Path) }); len(reached) > 0 {
+			p.alarm("workloads of coffer's own issuer %q may read, with no policy, those of %s that bear their names", o.Name, some(reached))
+		}
+	}
+	reached := matching(keys, func(key structs.Key) bool {
+		return slices.ContainsFunc(workloads, func(w structs.Workload) bool {
+			return w.Namespace == key.Namespace && onJobsChain(w.ScopeJob(), key.Path)
+		})
+	})
+	if len(reached) > 0 {
+		p.alarm("workloads that are registered in coffer may read, with no policy, those of %s that bear their names", some(reached))
+	}
+	return nil
+}
+
+// warnOfOwnVariables finds what the imported rules reach beyond what they did.
+func (p *Plan) warnOfOwnVariables(ctx context.Context, keys []structs.Key) error {
+	policies, issuers := carried[*policy](p), carried[*issuer](p)
+	if len(policies)+len(issuers) == 0 {
+		return nil
+	}
+	stored, _, err := p.target.Variables(ctx, structs.ListQuery{Namespace: structs.AllNamespaces})
+	if err != nil {
+		return err
+	}
+	isImported := make(map[structs.Key]bool, len(keys))
+	for _, key := range keys {
+		isImported[key] = true
+	}
+	var own []structs.Key
+	for _, v := range stored {
+		if !isImported[v.Key()] {
+			own = append(own, v.Key())
+		}
+	}
+	for _, imported := range policies {
+		if reached := reachedBy(imported.parsed, own); len(reached) > 0 {
+			p.alarm("the imported policy %q also reaches coffer's own variables %s", imported.Name, some(reached))
+		}
+	}
+	for _, imported := range issuers {
+		reached := matching(own, func(key structs.Key) bool {
+			return slices.Contains(imported.Namespaces, key.Namespace) && onJobsChain("", key.Path)
+		})
+		if len(reached) > 0 {
+			p.alarm("Nomad's jobs may read those of coffer's own variables %s that bear their names", some(reached))
+		}
+	}
+	return nil
+}
+
+// warnOfOwnTokens finds credentials that get new rights through a shared name.
+func (p *Plan) warnOfOwnTokens(ctx context.Context, _ []structs.Key) error {
+	own, _, err := p.target.Tokens(ctx, structs.ListQuery{})
+	if err != nil {
+		return err
+	}
+	for _, step := range p.Where(func(s *Step) bool { return s.Kind == policyKind || s.Kind == roleKind }) {
+		isNamed := step.Kind == policyKind && slices.ContainsFunc(own, func(t structs.Token) bool { return slices.Contains(t.Policies, step.Name) })
+		if step.Action == Overwrite || step.Action == Create && isNamed {
+			p.alarm("whoever holds the %s %q in coffer gets the rights that it has in the source", step.Kind, step.Name)
+		}
+	}
+	return nil
+}
