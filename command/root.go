@@ -7,6 +7,8 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.aclCommand(),
 		c.agentCommand(),
 		c.auditCommand(),
+		c.issuerCommand(),
+		c.migrateCommand(),
 		c.namespaceCommand(),
 		c.operatorCommand(),
 		c.runCommand(),

@@ -56,6 +56,8 @@ type Config struct {
 
 	// AuditFile gets a record of every request.
 	AuditFile string
+	// IssuerDir holds the bearer tokens with which issuers' keys are fetched.
+	IssuerDir string
 
 	// MaxStale is how long a server without a leader serves stale reads (1h).
 	MaxStale time.Duration

@@ -10,6 +10,7 @@ import (
 	"github.com/coffer/coffer/server/internal/cluster"
 	"github.com/coffer/coffer/server/internal/datadir"
 	"github.com/coffer/coffer/server/internal/housekeeping"
+	"github.com/coffer/coffer/server/internal/issuer"
 	"github.com/coffer/coffer/server/internal/keyring"
 	"github.com/coffer/coffer/server/internal/peertls"
 	"github.com/coffer/coffer/server/internal/service"
@@ -24,6 +25,7 @@ type parts struct {
 	seal    *sealkey.Set
 	trust   *peertls.Trust
 	store   *store.Store
+	issuers *issuer.Verifier
 	service *service.Service
 }
 
@@ -120,9 +122,11 @@ func (s *Server) whileLeader(p *parts, run func(context.Context)) {
 
 func (s *Server) startService(ctx context.Context, p *parts) error {
 	cfg := p.cfg
+	p.issuers = issuer.NewVerifier(cfg.IssuerDir, cfg.Logger.Named("issuer"))
 	p.service = service.New(service.Config{
 		Store:   p.store,
-		Auth:    auth.New(p.store.Keys, nil),
+		Auth:    auth.New(p.store.Keys, p.issuers),
+		Issuers: p.issuers,
 		Audit:   s.audit,
 		Seal:    p.seal,
 		SealKey: p.trust.SealKey,

@@ -37,6 +37,7 @@ type Caller struct {
 	Author string
 
 	rulesIndex uint64
+	recheckAt  time.Time
 }
 
 // Verifier vouches for the JWTs that coffer did not sign. Its errors are
@@ -52,8 +53,11 @@ type Verified struct {
 	Policies []string
 	// Confine are the globs of the namespaces that it may reach; nil is all.
 	Confine []string
-	// ExpiresAt is when it must be verified again.
+	// ExpiresAt is when it ends.
 	ExpiresAt time.Time
+	// RecheckAt, unless zero, is when it must be verified again, as its issuer
+	// may have withdrawn the key.
+	RecheckAt time.Time
 }
 
 // Authenticator is safe for concurrent use.
@@ -76,7 +80,7 @@ func New(keys *keyring.Keyring, outside Verifier) *Authenticator {
 //
 // An answer is kept until it expires or any access rule changes.
 func (a *Authenticator) Resolve(ctx context.Context, view *state.View, credential string, now time.Time) (*Caller, error) {
-	if caller, ok := a.callers.Get(credential); ok && caller.rulesIndex == view.RulesIndex() && !caller.expired(now) {
+	if caller, ok := a.callers.Get(credential); ok && caller.rulesIndex == view.RulesIndex() && !caller.expired(now) && !caller.dueForRecheck(now) {
 		return caller, nil
 	}
 	caller, err := a.resolve(ctx, view, credential, now)
@@ -113,6 +117,10 @@ func (a *Authenticator) resolve(ctx context.Context, view *state.View, credentia
 }
 
 func (c *Caller) expired(now time.Time) bool { return c.ExpiresAt != nil && !now.Before(*c.ExpiresAt) }
+
+func (c *Caller) dueForRecheck(now time.Time) bool {
+	return !c.recheckAt.IsZero() && !now.Before(c.recheckAt)
+}
 
 // Denied returns a refusal with its reason.
 func Denied(format string, args ...any) error {

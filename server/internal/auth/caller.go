@@ -52,8 +52,9 @@ func (a *Authenticator) ForWorkload(view *state.View, v Verified) (*Caller, erro
 		}
 	}
 	caller := &Caller{
-		Author:   v.Workload.Issuer + ":" + v.Workload.Subject,
-		Identity: structs.Identity{Kind: Workload, Workload: &v.Workload, ExpiresAt: new(v.ExpiresAt.UTC())},
+		Author:    v.Workload.Issuer + ":" + v.Workload.Subject,
+		Identity:  structs.Identity{Kind: Workload, Workload: &v.Workload, ExpiresAt: new(v.ExpiresAt.UTC())},
+		recheckAt: v.RecheckAt,
 	}
 	scope := &acl.Scope{Namespace: v.Workload.Namespace, Chain: v.Workload.Chain, Confine: v.Confine}
 	if _, err := a.compile(view, caller, names, scope); err != nil {

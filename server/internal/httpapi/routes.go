@@ -31,11 +31,18 @@ var routes = []route{
 	{"PUT /v1/acl/role/{id}", (*exchange).putRole},
 	{"DELETE /v1/acl/role/{id}", (*exchange).deleteRole},
 	{"GET /v1/acl/tokens", (*exchange).listTokens},
+	{"PUT /v1/acl/tokens/import", (*exchange).importToken},
 	{"GET /v1/acl/token/self", (*exchange).ownToken},
 	{"GET /v1/acl/token/{accessor}", (*exchange).readToken},
 	{"PUT /v1/acl/token", (*exchange).putToken},
 	{"PUT /v1/acl/token/{accessor}", (*exchange).putToken},
 	{"DELETE /v1/acl/token/{accessor}", (*exchange).deleteToken},
+
+	{"GET /v1/issuers", (*exchange).listIssuers},
+	{"GET /v1/issuer/{name}", (*exchange).readIssuer},
+	{"GET /v1/issuer/{name}/status", (*exchange).issuerStatus},
+	{"PUT /v1/issuer/{name}", (*exchange).putIssuer},
+	{"DELETE /v1/issuer/{name}", (*exchange).deleteIssuer},
 
 	{"GET /v1/workloads", (*exchange).listWorkloads},
 	{"PUT /v1/workloads", (*exchange).registerWorkload},

@@ -15,6 +15,7 @@ import (
 	"github.com/coffer/coffer/server/internal/admission"
 	"github.com/coffer/coffer/server/internal/audit"
 	"github.com/coffer/coffer/server/internal/auth"
+	"github.com/coffer/coffer/server/internal/issuer"
 	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
@@ -22,8 +23,9 @@ import (
 
 // Config holds the parts that a service works with.
 type Config struct {
-	Store *store.Store
-	Auth  *auth.Authenticator
+	Store   *store.Store
+	Auth    *auth.Authenticator
+	Issuers *issuer.Verifier
 	// Audit and Admission may be nil.
 	Audit     *audit.Log
 	Admission Admitter
