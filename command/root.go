@@ -11,6 +11,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.migrateCommand(),
 		c.namespaceCommand(),
 		c.operatorCommand(),
+		c.packCommand(),
 		c.runCommand(),
 		c.varCommand(),
 		c.serverCommand(),

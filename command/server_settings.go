@@ -43,6 +43,9 @@ func newServerSettings() *serverSettings {
 	f.StringVar(&s.PeerTLSKey, "peer-tls-key", "", "PEM `FILE` of its key")
 	f.StringVar(&s.PeerTLSCA, "peer-tls-ca", "", "PEM `FILE` of the peers' authorities")
 
+	f.StringVar(&s.PolicyDir, "policy-dir", "", "`DIR` with the binaries of policy packs")
+	f.DurationVar(&s.PolicyTimeout, "policy-timeout", 0, "`TIME` that a pack has to answer about one write (default 3s)")
+
 	f.StringVar(&s.AuditFile, "audit-file", "", "`FILE` to record every request in")
 	f.StringVar(&s.IssuerDir, "issuer-dir", "", "`DIR` of bearer tokens for fetching issuers' keys; keep nothing else in it")
 	f.StringVar(&s.logLevel, "log-level", "info", "`LEVEL` of the log: trace, debug, info, warn or error")

@@ -59,6 +59,11 @@ type Config struct {
 	// IssuerDir holds the bearer tokens with which issuers' keys are fetched.
 	IssuerDir string
 
+	// PolicyDir holds the binaries of policy packs.
+	PolicyDir string
+	// PolicyTimeout is how long a pack has to answer about one write (3s).
+	PolicyTimeout time.Duration
+
 	// MaxStale is how long a server without a leader serves stale reads (1h).
 	MaxStale time.Duration
 	// KeyRotationAge is the age at which the keyring's active key is replaced (720h).
@@ -114,8 +119,11 @@ func (c Config) validate() error {
 	if (c.TLSCert == "") != (c.TLSKey == "") || c.TLSClientCA != "" && !c.hasTLS() {
 		faults.Addf("--tls-cert and --tls-key go together, and --tls-client-ca needs them")
 	}
-	if c.MaxStale < 0 || c.RateLimit < 0 || c.MaxBlockingQueries < 0 || c.MinTokenTTL < 0 {
+	if c.MaxStale < 0 || c.PolicyTimeout < 0 || c.RateLimit < 0 || c.MaxBlockingQueries < 0 || c.MinTokenTTL < 0 {
 		faults.Addf("a limit cannot be negative")
+	}
+	if info, err := os.Stat(c.PolicyDir); c.PolicyDir != "" && (err != nil || !info.IsDir()) {
+		faults.Addf("--policy-dir %s is not a directory", c.PolicyDir)
 	}
 	if c.KeyRotationAge < time.Second {
 		faults.Addf("--key-rotation-age must be at least 1s")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/server/internal/admission"
 	"github.com/coffer/coffer/server/internal/audit"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/cluster"
@@ -123,14 +124,17 @@ func (s *Server) whileLeader(p *parts, run func(context.Context)) {
 func (s *Server) startService(ctx context.Context, p *parts) error {
 	cfg := p.cfg
 	p.issuers = issuer.NewVerifier(cfg.IssuerDir, cfg.Logger.Named("issuer"))
+	packs := admission.New(admission.Config{Dir: cfg.PolicyDir, Timeout: cfg.PolicyTimeout, Store: p.store, Logger: cfg.Logger.Named("policy")})
+	s.background(packs.Run)
 	p.service = service.New(service.Config{
-		Store:   p.store,
-		Auth:    auth.New(p.store.Keys, p.issuers),
-		Issuers: p.issuers,
-		Audit:   s.audit,
-		Seal:    p.seal,
-		SealKey: p.trust.SealKey,
-		Logger:  cfg.Logger,
+		Admission: packs,
+		Store:     p.store,
+		Auth:      auth.New(p.store.Keys, p.issuers),
+		Issuers:   p.issuers,
+		Audit:     s.audit,
+		Seal:      p.seal,
+		SealKey:   p.trust.SealKey,
+		Logger:    cfg.Logger,
 		Limits: service.Limits{
 			RequestRate: cfg.RateLimit, BlockingQueries: cfg.MaxBlockingQueries,
 			MinTokenTTL: cfg.MinTokenTTL, MaxTokenTTL: cfg.MaxTokenTTL,

@@ -51,6 +51,11 @@ var routes = []route{
 	{"GET /v1/self/vars", (*exchange).selfVariables},
 	{"PUT /v1/self/renew", (*exchange).renewSelf},
 
+	{"GET /v1/policy/packs", (*exchange).listPacks},
+	{"PUT /v1/policy/pack/{name}", (*exchange).enablePack},
+	{"DELETE /v1/policy/pack/{name}", (*exchange).disablePack},
+	{"PUT /v1/policy/check", (*exchange).checkPacks},
+
 	{"GET /v1/operator/keyring/keys", (*exchange).listKeys},
 	{"PUT /v1/operator/keyring/rotate", (*exchange).rotateKey},
 	{"DELETE /v1/operator/keyring/key/{id}", (*exchange).removeKey},

@@ -2,10 +2,10 @@ package service
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/coffer/coffer/acl"
 	"github.com/coffer/coffer/server/internal/admission"
+	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -20,7 +20,7 @@ func (s *Service) Admit(ctx context.Context, w *Writing, key structs.Key, conten
 
 func (s *Service) consultPacks(ctx context.Context, w *Writing, write admission.Write) (structs.Content, error) {
 	packs := s.cfg.Admission
-	if packs == nil || !packs.Covers(w.View, write.Key) {
+	if !packs.Covers(w.View, write.Key) {
 		return write.Content, nil
 	}
 	if w.Eager {
@@ -38,9 +38,15 @@ func (s *Service) consultPacks(ctx context.Context, w *Writing, write admission.
 	if err != nil {
 		return structs.Content{}, err
 	}
-	if result.Content.Validate() != nil {
-		return structs.Content{}, fmt.Errorf("%w: a remediation left items that cannot be stored", structs.ErrRefused)
-	}
-	w.Warnings = append(w.Warnings, result.Warnings...)
+	w.consultedPacks, w.Warnings = true, admission.JoinWarnings(w.Warnings, result.Warnings)
 	return result.Content, nil
+}
+
+// echo returns the items for the reply to a write. A caller without read gets
+// those that it sent, as a remediation may have drawn on the previous version.
+func (w *Writing) echo(key structs.Key, sent structs.Content, stored store.Plaintext) store.Plaintext {
+	if w.consultedPacks && !w.Caller.Allows(acl.Read, key) {
+		return store.Encode(sent)
+	}
+	return stored
 }

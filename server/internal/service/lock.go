@@ -36,7 +36,7 @@ func (s *Service) AcquireLock(ctx context.Context, call Call, key structs.Key, l
 				return err
 			}
 			plain = store.Encode(admitted)
-			shown = plain
+			shown = w.echo(key, content, plain)
 		} else if stored := w.Variable(key); stored != nil && w.Caller.Allows(acl.Read, key) {
 			shown, err = s.store.OpenVersion(w.View, key, stored.Current())
 		}

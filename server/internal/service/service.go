@@ -17,30 +17,22 @@ import (
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/issuer"
 	"github.com/coffer/coffer/server/internal/store"
-	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )
 
 // Config holds the parts that a service works with.
 type Config struct {
-	Store   *store.Store
-	Auth    *auth.Authenticator
-	Issuers *issuer.Verifier
-	// Audit and Admission may be nil.
-	Audit     *audit.Log
-	Admission Admitter
+	Store     *store.Store
+	Auth      *auth.Authenticator
+	Issuers   *issuer.Verifier
+	Admission *admission.Engine
+	// Audit may be nil.
+	Audit *audit.Log
 	// Seal verifies proofs of the seal key; SealKey gives the one in force.
 	Seal    *sealkey.Set
 	SealKey func() sealkey.Key
 	Limits  Limits
 	Logger  hclog.Logger
-}
-
-// Admitter holds writes against the policy packs.
-type Admitter interface {
-	// Covers reports, cheaply, whether any pack applies to key.
-	Covers(view *state.View, key structs.Key) bool
-	Admit(ctx context.Context, view *state.View, write admission.Write) (admission.Result, error)
 }
 
 // Limits are the bounds that an operator can set.
@@ -59,7 +51,7 @@ type Service struct {
 	store   *store.Store
 	rates   *rateLimiter
 	waiting *waitingRoom
-	patches keyLocks
+	turns   keyLocks
 
 	draining  chan struct{}
 	drainOnce sync.Once

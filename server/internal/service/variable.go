@@ -70,18 +70,27 @@ func (s *Service) PutVariable(ctx context.Context, call Call, key structs.Key, c
 	if len(content.Items) == 0 { // before the permission, as in Nomad
 		return Variable{}, structs.WriteMeta{}, validateVariable(key, content)
 	}
-	var plain store.Plaintext
+	if s.cfg.Admission.Covers(s.store.Local(), key) {
+		// Packs see the previous version, which makes the put race as a patch does.
+		unlock, err := s.turns.lock(ctx, key)
+		if err != nil {
+			return Variable{}, structs.WriteMeta{}, err
+		}
+		defer unlock()
+	}
+	var shown store.Plaintext
 	op := Operation{Name: "variable.put", Key: key, Permit: May(key, acl.Write)}
 	done, err := s.write(ctx, call, op, s.store.UpdateEagerly, func(w *Writing) error {
 		admitted, err := s.Admit(ctx, w, key, content)
 		if err != nil {
 			return err
 		}
-		plain = store.Encode(admitted)
+		plain := store.Encode(admitted)
 		when.impose(w.Apply(storepb.VariableOp_VERB_SET, key, plain))
+		shown = w.echo(key, content, plain)
 		return nil
 	})
-	return s.variableWritten(key, plain, done, err)
+	return s.variableWritten(key, shown, done, err)
 }
 
 // DeleteVariable removes the variable at key. Unless soft, its history goes too.

@@ -17,6 +17,8 @@ type Writing struct {
 	Caller *auth.Caller
 	// Warnings go to the caller if this attempt commits.
 	Warnings []string
+
+	consultedPacks bool
 }
 
 // Write commits what build writes. As with [store.Store.Update], build may run
