@@ -1,0 +1,33 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/coffer/coffer/structs"
+)
+
+func (x *exchange) listPacks() error { return list(x, x.service.ListPacks) }
+
+func (x *exchange) enablePack() error {
+	var settings structs.PackSettings
+	if err := x.decodeIfAny(&settings); err != nil {
+		return err
+	}
+	return x.result(x.service.EnablePack(x.ctx, x.call, x.r.PathValue("name"), settings))
+}
+
+func (x *exchange) disablePack() error {
+	return x.done(x.service.DisablePack(x.ctx, x.call, x.r.PathValue("name")))
+}
+
+func (x *exchange) checkPacks() error {
+	var request structs.CheckRequest
+	if err := x.decodeIfAny(&request); err != nil {
+		return err
+	}
+	report, err := x.service.CheckPacks(x.ctx, x.call, request)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(http.StatusOK, report)
+}
