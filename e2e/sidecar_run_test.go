@@ -1,0 +1,120 @@
+//go:build unix
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+// idle keeps a shell alive, and quick to run its traps.
+const idle = `; while :; do sleep 0.05; done`
+
+func TestRunGivesExactBytesAndNoToken(t *testing.T) {
+	const awkward = "  'a' \"b\" \\n # $HOME $(id) `id` é\r\nline\n\n"
+	w := newWorkplace(t, structs.Items{"AWKWARD": awkward, "LEVEL": "job", "PATH": "/nowhere", "LD_PRELOAD": "/x.so", "LINK": "coffer://a#b"})
+	w.put(webPath+"/g", structs.Items{"LEVEL": "group", "RAW": "//4="}, "RAW")
+
+	result := w.WithStdin("input").Run("run", "sh", "-c", `printf '%s|' "$AWKWARD" "$LEVEL" "$RAW" "$LINK" "$LD_PRELOAD$COFFER_TOKEN_FILE"; cat; exit 42`)
+	w.wantOutput(result.Stdout, awkward+"|group|\xff\xfe|coffer://a#b||input")
+	if result.ExitCode != 42 || !strings.Contains(result.Stderr, "LD_PRELOAD,PATH") {
+		t.Errorf("got %+v, want status 42 and a warning", result)
+	}
+	w.wantOutput(w.MustRun("run", "--allow-env", "PATH", "--", "printenv", "PATH"), "/nowhere\n")
+
+	env := w.server.CLI().MustRun("run", "--path", webPath+"/g", "--path", webPath, "--", "env")
+	if !strings.Contains(env, "LEVEL=job\n") || strings.Contains(env, w.server.Token) {
+		t.Errorf("with an ACL token, the environment is:\n%s", env)
+	}
+	if got := w.Run("run", "--", "no-such-command"); got.ExitCode != 127 || !strings.Contains(got.Stderr, "no-such-command") {
+		t.Errorf("a missing command gave %+v", got)
+	}
+}
+
+func TestRunResolvesReferencesOrNamesThem(t *testing.T) {
+	w := newWorkplace(t, structs.Items{"A": plantedSecret})
+	w.share()
+	w.check(w.admin.PutNamespace(t.Context(), structs.Namespace{Name: "prod"}))
+	w.put("shared/db", structs.Items{"user": "here"})
+	_, _, err := w.admin.InNamespace("prod").PutVariable(t.Context(), "shared/db", structs.Content{Items: structs.Items{"user": "there"}}, api.WriteOptions{})
+	w.check(err)
+
+	both := w.WithEnv("X=coffer://shared/db#user", "Y=coffer://shared/db?namespace=prod#user")
+	w.wantOutput(both.MustRun("run", "sh", "-c", `echo $X $Y`), "here there\n")
+	bad := []string{"X=coffer://shared/db#absent", "Y=coffer://shared/absent#user", "Z=coffer://private#user"}
+	w.wantRefusal(w.WithEnv(bad...).Run("run", "echo", "started"), append(bad, "not found", "denied")...)
+}
+
+func TestRunSaysWhyItDoesNotStart(t *testing.T) {
+	w := newWorkplace(t, structs.Items{"db-password": plantedSecret})
+	w.wantRefusal(w.Run("run", "echo", "started"), `"db-password"`)
+	w.wantOutput(w.MustRun("run", "--dir", "out", "cat", "out/db-password"), plantedSecret)
+	w.wantRefusal(w.Run("run", "--no-env", "--path", webPath+"/g", "echo", "started"), webPath+"/g", "not found")
+	w.wantRefusal(w.server.CLI().Run("run", "echo", "started"), "--path")
+	w.wantRefusal(w.Run("run", "--token-file", "absent", "echo", "started"), "absent")
+
+	w.check(w.admin.StopWorkload(t.Context(), w.workload.ID))
+	for _, token := range []string{w.workload.Token, "not-a-token", "6f1c2b9e-0d57-4c1a-9a3e-5b8f7d2e4c10"} {
+		w.write("token", token)
+		for _, args := range [][]string{{"run", "echo", "started"}, {"agent", "--once", "--dir", "out", "--path", "absent"}} {
+			result := w.Run(args...)
+			if w.wantRefusal(result, "denied"); strings.Contains(result.Stderr, "not found") {
+				t.Errorf("a bad token is reported as: %s", result.Stderr)
+			}
+		}
+	}
+	w.server.Kill()
+	w.wantRefusal(w.Run("run", "--start-timeout", "1s", "echo", "started"), "no secrets after 1s", w.server.HTTPAddr)
+}
+
+func TestRunRestartsAStubbornChildOnRealChangesOnly(t *testing.T) {
+	w := newWorkplace(t, structs.Items{"A": "1"})
+	p := w.Start("run", "--on-change", "restart", "--grace", "100ms", "--splay", "10ms", "--", "sh", "-c", `trap "" TERM; echo "A=$A"; sleep 100`)
+	p.WaitForOutput("A=1")
+	w.put(webPath, structs.Items{"A": "1"})
+	w.put(webPath, structs.Items{"A": "2", "bad name": plantedSecret})
+	p.WaitForOutput(`bad name`)
+	w.put(webPath, structs.Items{"A": "3"})
+	p.WaitForOutput("A=3")
+
+	result := p.Stop()
+	w.wantOutput(result.Stdout, "A=1\nA=3\n")
+	w.wantDiscreet(result.Stderr)
+	if result.ExitCode != 137 {
+		t.Errorf("exit status %d, want that of SIGKILL", result.ExitCode)
+	}
+}
+
+func TestRunSignalsOnceCertificateAndKeyAreInPlace(t *testing.T) {
+	pair := func(serial string) structs.Items { return structs.Items{"tls.crt": serial, "tls.key": serial} }
+	w := newWorkplace(t, pair("1"))
+	w.write("crt.tmpl", `{{index . "tls.crt"}}`)
+	w.write("key.tmpl", `{{index . "tls.key"}}`)
+	p := w.Start("run", "--on-change", "signal:HUP", "--dir", "tls", "--template", "crt.tmpl:crt", "--template", "key.tmpl:key", "--",
+		"sh", "-c", `show() { echo "$(cat crt key tls/tls.crt tls/tls.key)"; }; trap show HUP; trap "exit 0" TERM; show`+idle)
+	p.WaitForOutput("1111")
+	for _, serial := range []string{"2", "3", "4"} {
+		w.put(webPath, pair(serial))
+		p.WaitForOutput(strings.Repeat(serial, 4))
+	}
+	w.wantOutput(p.Stop().Stdout, "1111\n2222\n3333\n4444\n")
+}
+
+func TestRunMasksOnlyWhenAsked(t *testing.T) {
+	w := newWorkplace(t, structs.Items{"A": plantedSecret})
+	const script = `printf "<%.5s" "$A"; sleep 0.05; printf "%s> pla" "${A#?????}"; echo "$A" >&2`
+	plain, masked := w.Run("run", "sh", "-c", script), w.Run("run", "--mask", "sh", "-c", script)
+	w.wantOutput(plain.Stdout+plain.Stderr, "<"+plantedSecret+"> pla"+plantedSecret+"\n")
+	w.wantOutput(masked.Stdout+masked.Stderr, "<[redacted]> pla[redacted]\n")
+	if got := w.MustRun("run", "--mask", "head", "-c", "3000000", "/dev/zero"); len(got) != 3000000 {
+		t.Errorf("%d bytes of output arrived", len(got))
+	}
+
+	p := w.Start("run", "--mask", "--dir", "out", "--on-change", "signal:HUP", "sh", "-c", `trap 'echo "$A $(cat out/A) $(cat token)."' HUP; echo ready`+idle)
+	p.WaitForOutput("ready")
+	w.put(webPath, structs.Items{"A": "a later value"})
+	p.WaitForOutput("[redacted] [redacted] [redacted].")
+}
