@@ -1,13 +1,16 @@
 # run, test, build and demo need only Go and make.
 export CGO_ENABLED := 0
 
-.PHONY: build run test test-race test-peers lint generate
+.PHONY: build run demo test test-race test-peers lint generate
 
 build:
 	go build -o bin/coffer .
 
 run: build
 	bin/coffer server
+
+demo: build
+	sh e2e/demo.sh bin/coffer
 
 test:
 	go test ./...

@@ -100,6 +100,7 @@ func TestSidecarPicksUpAReplacedTokenAndLeavesItAlone(t *testing.T) {
 }
 
 func TestSidecarRenewsItsToken(t *testing.T) {
+	t.Parallel()
 	for name, save := range map[string]bool{"in memory": false, "into the file": true} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkplace(t, structs.Items{"A": "1"})

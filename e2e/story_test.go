@@ -3,10 +3,13 @@
 package e2e
 
 import (
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/coffer/coffer/e2e/internal/harness"
+	"github.com/coffer/coffer/e2e/internal/process"
 )
 
 func TestDispatchedJobGetsOnlyItsOwnSecretEvenAfterACrash(t *testing.T) {
@@ -38,4 +41,21 @@ func TestDispatchedJobGetsOnlyItsOwnSecretEvenAfterACrash(t *testing.T) {
 	server.Kill()
 	server.Start()
 	verify()
+}
+
+func TestDemoEndsByItselfAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	scratch := t.TempDir()
+	cmd := exec.Command("sh", "demo.sh", harness.Binary(t))
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + scratch}
+	demo, err := process.Start(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if code, err := demo.Wait(); code != 0 || err != nil || !strings.Contains(demo.Stdout(), "All of it held") {
+		t.Errorf("the demo ended with %d, %v:\n%s", code, err, demo.Output())
+	}
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("the demo left %v", left)
+	}
 }
