@@ -19,6 +19,7 @@ const maxTokenFileSize = 64 << 10
 func (c *cli) aclCommand() *cobra.Command {
 	return group("acl", "Manage who may do what: policies, tokens and roles",
 		c.aclBootstrapCommand(),
+		c.aclRecoverCommand(),
 		c.aclExplainCommand(),
 		c.aclPolicyCommand(),
 		c.aclRoleCommand(),

@@ -15,6 +15,9 @@ import (
 // ProofWindow is how far the time of a proof may lie from the verifier's clock.
 const ProofWindow = 5 * time.Minute
 
+// ForRecovery is the purpose of a proof that asks for a new management token.
+const ForRecovery = "recover a management token"
+
 // Prove returns text that shows, without revealing the key, that its maker held
 // the key at about now. No two proofs are alike and each has one spelling, so a
 // verifier can refuse one that it has seen.

@@ -127,7 +127,7 @@ func (t *Trust) judge(s *session, peer hello) error {
 		return fmt.Errorf("it failed to prove that it holds seal key %s", peer.SealKeyID)
 	case !slices.Contains(trusted, peer.Identity):
 		return fmt.Errorf("wrong peer TLS mode: it uses %s and this server uses %s; a new server takes %s if, and only if, its cluster uses files",
-			peer.Mode.describe(), posture.Present.Mode.describe(), fileFlags)
+			describe(peer.Mode), describe(posture.Present.Mode), fileFlags)
 	}
 	if err := t.verify(peer.Identity, s.conn.ConnectionState().PeerCertificates); err != nil {
 		return fmt.Errorf("its certificate is not trusted: %w", err)

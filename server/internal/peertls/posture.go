@@ -10,18 +10,19 @@ import (
 
 	"github.com/coffer/coffer/internal/durable"
 	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/structs"
 )
 
 // Mode says where peer certificates come from.
-type Mode string
+type Mode = structs.PeerTLSMode
 
 // The modes.
 const (
-	Auto  Mode = "auto"  // from a CA that is derived from the seal key
-	Files Mode = "files" // from the operator's own PKI
+	Auto  = structs.PeerTLSAuto
+	Files = structs.PeerTLSFiles
 )
 
-func (m Mode) describe() string {
+func describe(m Mode) string {
 	if m == Files {
 		return "certificates from files"
 	}

@@ -97,7 +97,7 @@ func Open(cfg Config) (*Trust, error) {
 
 func (t *Trust) begin(first Posture, joining bool) error {
 	if first.Present.Mode == Files {
-		if _, err := t.ownChain(); err != nil {
+		if _, err := t.OwnChain(); err != nil {
 			return err
 		}
 	}
@@ -146,6 +146,9 @@ func (t *Trust) Posture() Posture { return t.current.Load().Posture }
 // SealKey returns the key now in force on this server.
 func (t *Trust) SealKey() sealkey.Key { return t.key(t.Posture().Present) }
 
+// Seal returns every key that the server was given.
+func (t *Trust) Seal() *sealkey.Set { return t.seal }
+
 // key is for identities of the current posture, whose keys are always held.
 func (t *Trust) key(id Identity) sealkey.Key {
 	key, _ := t.seal.Lookup(id.SealKeyID)
@@ -177,26 +180,9 @@ func (t *Trust) Adopt(ctx context.Context, next Posture) (changed bool, err erro
 	return next != now.Posture, nil
 }
 
-// Holdings is what a server would find if it were restarted now.
-type Holdings struct {
-	SealKeyIDs []string
-	// Chain is the server's own certificate and its intermediates, in DER, if
-	// they were asked for.
-	Chain [][]byte
-}
-
-// Inventory reads the seal key source again, and for mode Files the files too.
-// The error says why the server could not work in that mode.
-func (t *Trust) Inventory(ctx context.Context, mode Mode) (Holdings, error) {
-	err := t.seal.Reload(ctx)
-	held := Holdings{SealKeyIDs: t.seal.IDs()}
-	if err == nil && mode == Files {
-		held.Chain, err = t.ownChain()
-	}
-	return held, err
-}
-
-func (t *Trust) ownChain() ([][]byte, error) {
+// OwnChain reads the files again, and returns the server's certificate and its
+// intermediates in DER, or why they would not do for mode Files.
+func (t *Trust) OwnChain() ([][]byte, error) {
 	if t.files == nil {
 		return nil, errors.New("it was started without " + fileFlags)
 	}
@@ -212,7 +198,7 @@ func (t *Trust) ownChain() ([][]byte, error) {
 }
 
 // CheckChain reports whether this server, in mode Files, would accept a peer
-// with that [Holdings.Chain].
+// with that [Trust.OwnChain].
 func (t *Trust) CheckChain(der [][]byte) error {
 	chain, err := x509.ParseCertificates(slices.Concat(der...))
 	if err != nil {

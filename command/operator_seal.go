@@ -1,0 +1,132 @@
+package command
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/structs"
+)
+
+func (c *cli) sealCommand() *cobra.Command {
+	return group("seal", "Make and replace the seal key",
+		c.sealGenerateCommand(),
+		c.sealStatusCommand(),
+		c.sealRotateCommand(),
+	)
+}
+
+func (c *cli) sealGenerateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "generate",
+		Short: "Print a new seal key",
+		Long: `Print a new random seal key. Its ID, which is no secret, goes to standard error.
+Whoever has a cluster's seal key can read all of its secrets, and without the
+key nobody can.`,
+		Example: "  (umask 077; coffer operator seal generate > seal.key)",
+		Args:    argCount(0, 0),
+	}
+	out := c.addOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		key := sealkey.Generate()
+		if err := out.print(struct{ ID, Key string }{key.ID(), key.Encode()}, newText("", key.Encode())); err != nil {
+			return err
+		}
+		c.notef("Generated seal key %s.", key)
+		return nil
+	}
+	return offline(cmd)
+}
+
+func (c *cli) sealStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the seal key's ID and the peer TLS mode",
+		Long: `Show which seal key and which peer TLS mode the cluster uses, and how far a
+change of either has got.
+
+Needs the operator capability read.`,
+		Example: "  coffer operator seal status",
+		Args:    argCount(0, 0),
+	}
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		change, err := client.TrustChange(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return out.print(change, trustFields(change))
+	})
+	return cmd
+}
+
+func (c *cli) sealRotateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate",
+		Short: "Move a running cluster to a new seal key",
+		Long: `Move the cluster to a new seal key, and re-encrypt all data, with no downtime.
+
+First add the new key to every server's key source, beside the current one. A
+key file or command is read again without a restart. The servers do the work by
+themselves, and carry on after any interruption; run this again to watch.
+
+Needs a management token.`,
+		Example: `  coffer operator seal generate >> seal.key   # then copy it to every server
+  coffer operator seal rotate`,
+		Args: argCount(0, 0),
+	}
+	keyID := cmd.Flags().String("key-id", "", "`ID` of the new key, if the servers list several")
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		if *keyID != "" && !sealkey.ValidID(*keyID) { // so that a key given by mistake goes nowhere
+			return usageError(cmd, "--key-id takes a key's ID, which is 16 hexadecimal digits")
+		}
+		change, err := client.RotateSealKey(cmd.Context(), structs.SealRotation{KeyID: *keyID})
+		if err == nil {
+			change, err = c.followTrustChange(cmd.Context(), client, change)
+		}
+		if err != nil {
+			return err
+		}
+		c.notef("Seal key %s is in force.", change.To.SealKeyID)
+		if old := change.From.SealKeyID; old != change.To.SealKeyID {
+			c.notef("Take key %s off the servers, but keep it somewhere safe: older backups still need it. Save a new backup now.", old)
+		}
+		return out.print(change, trustFields(change))
+	})
+	return cmd
+}
+
+// optionalSealKeys reads the named file, or else COFFER_SEAL_KEY. With neither
+// it returns nil.
+func (c *cli) optionalSealKeys(ctx context.Context, file string) (*sealkey.Set, error) {
+	source := sealkey.Source{File: file}
+	if file == "" {
+		if source.Text = c.getenv("COFFER_SEAL_KEY"); source.Text == "" {
+			return nil, nil //nolint:nilnil // no key is a valid choice
+		}
+	}
+	return sealkey.Load(ctx, source)
+}
+
+func trustFields(change structs.TrustChange) *table {
+	show := func(from, to string) string {
+		if from == to || change.Stage == structs.StageDone {
+			return to
+		}
+		return fmt.Sprintf("%s -> %s", from, to)
+	}
+	t := newFields("").
+		add("Seal key", show(change.From.SealKeyID, change.To.SealKeyID)).
+		add("Peer TLS", show(string(change.From.PeerTLS), string(change.To.PeerTLS)))
+	if change.Stage != "" && change.Stage != structs.StageDone {
+		t.add("Stage", change.Stage)
+	}
+	if change.Waiting != "" {
+		t.add("Waiting", change.Waiting)
+	}
+	return t
+}
