@@ -46,6 +46,10 @@ func newServerSettings() *serverSettings {
 	f.StringVar(&s.PolicyDir, "policy-dir", "", "`DIR` with the binaries of policy packs")
 	f.DurationVar(&s.PolicyTimeout, "policy-timeout", 0, "`TIME` that a pack has to answer about one write (default 3s)")
 
+	f.StringVar(&s.SnapshotDir, "snapshot-dir", "", "`DIR` to save backups in, on a schedule")
+	f.DurationVar(&s.SnapshotInterval, "snapshot-interval", 0, "`TIME` between them (default 1h)")
+	f.IntVar(&s.SnapshotRetain, "snapshot-retain", 0, "keep the newest `N` of them (default 24)")
+
 	f.StringVar(&s.AuditFile, "audit-file", "", "`FILE` to record every request in")
 	f.StringVar(&s.IssuerDir, "issuer-dir", "", "`DIR` of bearer tokens for fetching issuers' keys; keep nothing else in it")
 	f.StringVar(&s.logLevel, "log-level", "info", "`LEVEL` of the log: trace, debug, info, warn or error")

@@ -64,6 +64,12 @@ type Config struct {
 	// PolicyTimeout is how long a pack has to answer about one write (3s).
 	PolicyTimeout time.Duration
 
+	// SnapshotDir gets a backup every SnapshotInterval (1h), of which the newest
+	// SnapshotRetain (24) are kept.
+	SnapshotDir      string
+	SnapshotInterval time.Duration
+	SnapshotRetain   int
+
 	// MaxStale is how long a server without a leader serves stale reads (1h).
 	MaxStale time.Duration
 	// KeyRotationAge is the age at which the keyring's active key is replaced (720h).
@@ -85,6 +91,9 @@ func (c Config) withDefaults() Config {
 	c.HTTPAddr = cmp.Or(c.HTTPAddr, DefaultHTTPAddr)
 	c.RPCAddr = cmp.Or(c.RPCAddr, DefaultRPCAddr)
 	c.PeerAddr = cmp.Or(c.PeerAddr, DefaultPeerAddr)
+	if c.SnapshotDir != "" {
+		c.SnapshotInterval, c.SnapshotRetain = cmp.Or(c.SnapshotInterval, time.Hour), cmp.Or(c.SnapshotRetain, 24)
+	}
 	c.MaxStale = cmp.Or(c.MaxStale, time.Hour)
 	c.KeyRotationAge = cmp.Or(c.KeyRotationAge, 30*24*time.Hour)
 	c.MaxBlockingQueries = cmp.Or(c.MaxBlockingQueries, 20000)
@@ -124,6 +133,15 @@ func (c Config) validate() error {
 	}
 	if info, err := os.Stat(c.PolicyDir); c.PolicyDir != "" && (err != nil || !info.IsDir()) {
 		faults.Addf("--policy-dir %s is not a directory", c.PolicyDir)
+	}
+	if c.SnapshotDir == "" && (c.SnapshotInterval != 0 || c.SnapshotRetain != 0) {
+		faults.Addf("--snapshot-interval and --snapshot-retain need --snapshot-dir")
+	}
+	if c.SnapshotDir != "" && (c.SnapshotInterval < time.Second || c.SnapshotRetain < 1) {
+		faults.Addf("--snapshot-interval must be at least 1s, and --snapshot-retain at least 1")
+	}
+	if c.SnapshotDir != "" && c.Dev {
+		faults.Addf("--dev throws its seal key away, so nothing could open the backups in --snapshot-dir")
 	}
 	if c.KeyRotationAge < time.Second {
 		faults.Addf("--key-rotation-age must be at least 1s")

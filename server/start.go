@@ -14,20 +14,26 @@ import (
 	"github.com/coffer/coffer/server/internal/issuer"
 	"github.com/coffer/coffer/server/internal/keyring"
 	"github.com/coffer/coffer/server/internal/peertls"
+	"github.com/coffer/coffer/server/internal/rollover"
 	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/server/internal/snapshots"
 	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/server/internal/telemetry"
+	"github.com/coffer/coffer/server/internal/weakness"
 	"github.com/coffer/coffer/state"
 )
 
 // parts are what the steps of a start hand on to the later ones.
 type parts struct {
-	cfg     Config
-	seal    *sealkey.Set
-	trust   *peertls.Trust
-	store   *store.Store
-	issuers *issuer.Verifier
-	service *service.Service
+	cfg        Config
+	seal       *sealkey.Set
+	trust      *peertls.Trust
+	store      *store.Store
+	issuers    *issuer.Verifier
+	rollover   *rollover.Rollover
+	snapshots  *snapshots.Snapshots
+	weaknesses *weakness.Finder
+	service    *service.Service
 }
 
 func (s *Server) start(ctx context.Context, cfg Config) error {
@@ -39,6 +45,8 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 		s.unseal,
 		s.openAudit,
 		s.startStore,
+		s.startTrust,
+		s.startSnapshots,
 		s.startService,
 		s.serve,
 	} {
@@ -127,14 +135,17 @@ func (s *Server) startService(ctx context.Context, p *parts) error {
 	packs := admission.New(admission.Config{Dir: cfg.PolicyDir, Timeout: cfg.PolicyTimeout, Store: p.store, Logger: cfg.Logger.Named("policy")})
 	s.background(packs.Run)
 	p.service = service.New(service.Config{
-		Admission: packs,
-		Store:     p.store,
-		Auth:      auth.New(p.store.Keys, p.issuers),
-		Issuers:   p.issuers,
-		Audit:     s.audit,
-		Seal:      p.seal,
-		SealKey:   p.trust.SealKey,
-		Logger:    cfg.Logger,
+		Admission:  packs,
+		Store:      p.store,
+		Auth:       auth.New(p.store.Keys, p.issuers),
+		Issuers:    p.issuers,
+		Audit:      s.audit,
+		Seal:       p.seal,
+		SealKey:    p.trust.SealKey,
+		Logger:     cfg.Logger,
+		Rollover:   p.rollover,
+		Snapshots:  p.snapshots,
+		Weaknesses: p.weaknesses,
 		Limits: service.Limits{
 			RequestRate: cfg.RateLimit, BlockingQueries: cfg.MaxBlockingQueries,
 			MinTokenTTL: cfg.MinTokenTTL, MaxTokenTTL: cfg.MaxTokenTTL,

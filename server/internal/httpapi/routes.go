@@ -18,6 +18,7 @@ var routes = []route{
 	{"DELETE /v1/namespace/{name}", (*exchange).deleteNamespace},
 
 	{"PUT /v1/acl/bootstrap", (*exchange).bootstrap},
+	{"PUT /v1/acl/recover", (*exchange).recoverToken},
 	{"PUT /v1/acl/explain", (*exchange).explain},
 	{"GET /v1/acl/policies", (*exchange).listPolicies},
 	{"GET /v1/acl/policy/self", (*exchange).ownPolicies},
@@ -60,6 +61,12 @@ var routes = []route{
 	{"PUT /v1/operator/keyring/rotate", (*exchange).rotateKey},
 	{"DELETE /v1/operator/keyring/key/{id}", (*exchange).removeKey},
 	{"GET /.well-known/jwks.json", (*exchange).publicKeys},
+
+	{"GET /v1/operator/trust", (*exchange).trustChange},
+	{"PUT /v1/operator/seal/rotate", (*exchange).rotateSealKey},
+	{"PUT /v1/operator/peer-tls", (*exchange).changePeerTLS},
+	{"GET /v1/operator/snapshot", (*exchange).saveSnapshot},
+	{"PUT /v1/operator/snapshot", (*exchange).restoreSnapshot},
 
 	{"GET /v1/status/health", (*exchange).health},
 	{"GET /v1/status/leader", (*exchange).leaderAddress},

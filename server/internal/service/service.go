@@ -16,7 +16,10 @@ import (
 	"github.com/coffer/coffer/server/internal/audit"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/issuer"
+	"github.com/coffer/coffer/server/internal/rollover"
+	"github.com/coffer/coffer/server/internal/snapshots"
 	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/server/internal/weakness"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -29,10 +32,13 @@ type Config struct {
 	// Audit may be nil.
 	Audit *audit.Log
 	// Seal verifies proofs of the seal key; SealKey gives the one in force.
-	Seal    *sealkey.Set
-	SealKey func() sealkey.Key
-	Limits  Limits
-	Logger  hclog.Logger
+	Seal       *sealkey.Set
+	SealKey    func() sealkey.Key
+	Rollover   *rollover.Rollover
+	Snapshots  *snapshots.Snapshots
+	Weaknesses *weakness.Finder
+	Limits     Limits
+	Logger     hclog.Logger
 }
 
 // Limits are the bounds that an operator can set.

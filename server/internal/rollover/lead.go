@@ -1,0 +1,139 @@
+package rollover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/keyring"
+	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+const (
+	stageTimeout    = 10 * time.Second
+	compactTimeout  = 10 * time.Minute
+	obstacleTimeout = 2 * time.Second
+	// patience is how long a stage may fail before that is worth telling: the
+	// members close their connections in the ordinary course of a change.
+	patience = time.Second
+)
+
+// obstacle is why a stage has not ended.
+type obstacle struct {
+	generation uint64
+	reason     string
+}
+
+// Lead carries each change through its stages until ctx ends.
+func (r *Rollover) Lead(ctx context.Context) {
+	for ctx.Err() == nil {
+		c := r.last(r.store.Local())
+		if c.Stage != done {
+			r.logger.Info("carrying out "+c.String(), "stage", stageNames[c.Stage])
+			r.persist(ctx, c)
+		}
+		r.awaitOther(ctx, c)
+	}
+}
+
+// persist tries to end the stage until it succeeds or ctx ends.
+func (r *Rollover) persist(ctx context.Context, c change) {
+	start := time.Now()
+	for wait := firstRetry; ; wait = pause(ctx, wait) {
+		err := r.endStage(ctx, c)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if time.Since(start) < patience {
+			continue
+		}
+		now := obstacle{c.Generation, err.Error()}
+		if before := r.obstacle.Swap(&now); before == nil || *before != now {
+			r.logger.Warn(c.String()+" is waiting", "stage", stageNames[c.Stage], "for", err)
+		}
+	}
+}
+
+func (r *Rollover) endStage(ctx context.Context, c change) error {
+	if err := r.completeEverywhere(ctx, c); err != nil {
+		return err
+	}
+	_, err := r.store.Update(ctx, store.System, func(tx *store.Tx) error {
+		if r.last(tx).Generation != c.Generation {
+			return nil // an earlier try got through
+		}
+		next := proto.CloneOf(c.TrustChange)
+		next.Generation, next.Stage = c.Generation+1, c.nextStage()
+		store.Put(tx, recordID, next)
+		switch next.Stage {
+		case reencrypt:
+			return r.renewKeyring(tx)
+		case compact:
+			if len(store.Rekeying(tx)) > 0 {
+				return errors.New("the data is still being re-encrypted")
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+func (r *Rollover) completeEverywhere(ctx context.Context, c change) error {
+	timeout := stageTimeout
+	if c.Stage == compact {
+		timeout = compactTimeout
+	}
+	members := r.store.Node.Members()
+	var problems []string
+	for i, reply := range callAll[struct{}](ctx, r.store.Node, members, methodComplete, c.Generation, timeout) {
+		if reply.err != nil {
+			problems = append(problems, fmt.Sprintf("%s: %v", nameOf(members[i]), reply.err))
+		}
+	}
+	if len(problems) > 0 {
+		return errors.New(strings.Join(problems, "; "))
+	}
+	return nil
+}
+
+// renewKeyring leaves the old seal key nothing to open, and starts to move all
+// data to a key that it never wrapped.
+func (r *Rollover) renewKeyring(tx *store.Tx) error {
+	material, err := keyring.Generate()
+	if err != nil {
+		return err
+	}
+	for key := range state.List[*storepb.RootKey](tx, "") {
+		if key.Value.State == storepb.RootKey_STATE_PREPUBLISHED { // or it would become the active one
+			store.Delete[*storepb.RootKey](tx, key.ID)
+		}
+	}
+	if err := tx.RewrapKeys(r.trust.SealKey()); err != nil {
+		return err
+	}
+	tx.RotateKey(material, structs.KeyRotation{Full: true})
+	tx.ChangesRules() // a keyring rotation in flight, wrapped by the old seal key, starts again
+	return nil
+}
+
+func (r *Rollover) askObstacle(ctx context.Context, c change) string {
+	ctx, cancel := context.WithTimeout(ctx, obstacleTimeout)
+	defer cancel()
+	reason, _ := r.store.Node.CallLeader(ctx, methodObstacle, strconv.AppendUint(nil, c.Generation, 10)) // only a courtesy
+	return string(reason)
+}
+
+func (r *Rollover) reportObstacle(_ context.Context, generation []byte) ([]byte, error) {
+	if o := r.obstacle.Load(); o != nil && strconv.FormatUint(o.generation, 10) == string(generation) {
+		return []byte(o.reason), nil
+	}
+	return nil, nil
+}

@@ -1,0 +1,44 @@
+package server
+
+import (
+	"context"
+	"net"
+
+	"github.com/coffer/coffer/server/internal/rollover"
+	"github.com/coffer/coffer/server/internal/snapshots"
+	"github.com/coffer/coffer/server/internal/weakness"
+)
+
+// startTrust wires the changes of the seal key and the peer TLS mode.
+func (s *Server) startTrust(_ context.Context, p *parts) error {
+	cfg := p.cfg
+	p.rollover = rollover.New(p.store, p.trust, cfg.Logger.Named("rollover"))
+	s.background(p.rollover.Follow)
+	s.whileLeader(p, p.rollover.Lead)
+
+	var plaintext []string
+	for _, listener := range []net.Listener{s.http, s.rpc} {
+		if !cfg.hasTLS() && !isLoopback(listener) {
+			plaintext = append(plaintext, listener.Addr().String())
+		}
+	}
+	p.weaknesses = weakness.New(weakness.Config{
+		Node: p.store.Node, Trust: p.trust, Rollover: p.rollover,
+		Plaintext: plaintext, KeyFiles: []string{cfg.SealKeyFile, cfg.TLSKey, cfg.PeerTLSKey},
+	})
+	return nil
+}
+
+func (s *Server) startSnapshots(_ context.Context, p *parts) error {
+	cfg := p.cfg
+	p.snapshots = snapshots.New(p.store, p.trust, p.rollover)
+	if cfg.SnapshotDir == "" {
+		return nil
+	}
+	schedule := snapshots.Schedule{Dir: cfg.SnapshotDir, Interval: cfg.SnapshotInterval, Retain: cfg.SnapshotRetain}
+	if err := schedule.Prepare(); err != nil {
+		return err
+	}
+	s.background(func(ctx context.Context) { p.snapshots.Run(ctx, schedule, cfg.Logger.Named("snapshots")) })
+	return nil
+}
