@@ -1,0 +1,192 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/command/internal/manifest"
+	"github.com/coffer/coffer/structs"
+)
+
+func (c *cli) applyCommand() *cobra.Command {
+	return c.applying(false, &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Make coffer and its destinations match a manifest",
+		Long: `Show the plan for a manifest, ask, and apply it. FILE may also be a saved plan,
+which is applied without a question unless what it read has changed.
+
+If a new target cannot be created, the apply is undone. Otherwise the servers
+see every delivery and removal through, whether or not this command waits.
+
+Needs a management token.`,
+		Example: `  coffer apply shop.hcl
+  coffer apply --yes shop.hcl`,
+	})
+}
+
+func (c *cli) destroyCommand() *cobra.Command {
+	return c.applying(true, &cobra.Command{
+		Use:   "destroy FILE",
+		Short: "Remove all that a manifest owns",
+		Long: `Remove all that the manifest named in FILE owns, in coffer and in its
+destinations. What it adopted is left in place. The servers keep trying each
+removal until the destination confirms it; "coffer delivery list" shows them.
+
+Needs a management token.`,
+		Example: "  coffer destroy shop.hcl",
+	})
+}
+
+// applying gives cmd the flags and the body that apply and destroy share.
+func (c *cli) applying(destroy bool, cmd *cobra.Command) *cobra.Command {
+	cmd.Args = argCount(1, 1)
+	yes := cmd.Flags().Bool("yes", false, "do not ask")
+	wait := cmd.Flags().Duration("wait", time.Minute, "wait this `DURATION` for deliveries and removals, once the manifest is in force")
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		ctx := cmd.Context()
+		request, err := c.readApplyRequest(ctx, args[0], destroy)
+		if err != nil {
+			return err
+		}
+		ask := !*yes && request.PlanID == ""
+		if ask {
+			if request.Basis, err = c.approvePlan(ctx, client, out, request); err != nil {
+				return err
+			}
+		}
+		apply, err := client.Apply(ctx, request)
+		if errors.Is(err, structs.ErrOutcomeUnknown) {
+			return withHint(err, "It is safe to run this again.")
+		} else if err != nil {
+			return err
+		}
+		if out.forPeople() && !ask {
+			if err := out.print(nil, planTables(apply.Plan)...); err != nil {
+				return err
+			}
+		}
+		return c.followApply(ctx, client, out, apply, *wait)
+	})
+	return cmd
+}
+
+func (c *cli) readApplyRequest(ctx context.Context, name string, destroy bool) (structs.ApplyRequest, error) {
+	data, err := c.readInput(ctx, name, structs.MaxManifestSize)
+	if err != nil {
+		return structs.ApplyRequest{}, err
+	}
+	if saved := new(structs.Plan); json.Unmarshal(data, saved) == nil {
+		if saved.ID == "" || destroy {
+			return structs.ApplyRequest{}, fmt.Errorf(`%s is JSON, but a manifest is HCL, and only "coffer apply" takes a plan made with --save`, inputName(name))
+		}
+		return structs.ApplyRequest{PlanID: saved.ID}, nil
+	}
+	m, err := manifest.Parse(inputName(name), data)
+	return structs.ApplyRequest{Manifest: m, Destroy: destroy}, err
+}
+
+// approvePlan shows the plan, and returns its basis once the user agrees to it.
+func (c *cli) approvePlan(ctx context.Context, client *api.Client, out *output, request structs.ApplyRequest) (map[string]uint64, error) {
+	plan, err := client.Plan(ctx, structs.PlanRequest{Manifest: request.Manifest, Destroy: request.Destroy})
+	if err != nil {
+		return nil, err
+	}
+	if !out.forPeople() {
+		// Standard output is kept for the result.
+		aside := *c
+		aside.Stdout = c.Stderr
+		out = &output{cli: &aside}
+	}
+	if err := c.showPlan(out, plan); err != nil {
+		return nil, err
+	}
+	question := fmt.Sprintf("Make %s to manifest %q?", count(len(plan.Changes), "change"), plan.Manifest)
+	return plan.Basis, c.confirm(ctx, len(plan.Changes) == 0, question)
+}
+
+func (c *cli) followApply(ctx context.Context, client *api.Client, out *output, apply structs.Apply, wait time.Duration) error {
+	plan := apply.Plan
+	if apply.State == structs.ApplyClaiming {
+		id := apply.ID
+		var err error
+		apply, err = poll(ctx, c, "Creating targets", func() (structs.Apply, bool, error) {
+			apply, err := client.ApplyStatus(ctx, id)
+			return apply, apply.State != structs.ApplyClaiming, err
+		})
+		if err != nil {
+			return withHint(err, `The servers carry on with the apply: see "coffer delivery list".`)
+		}
+		apply.Plan = plan
+	}
+	giveUp := time.Now().Add(wait)
+	deliveries, err := poll(ctx, c, "Delivering", func() ([]structs.Delivery, bool, error) {
+		deliveries, err := client.Deliveries(ctx, plan.Manifest)
+		return deliveries, !slices.ContainsFunc(deliveries, isUnderWay) || time.Now().After(giveUp), err
+	})
+	if err != nil {
+		return err
+	}
+	if !out.forPeople() {
+		if err := out.print(apply); err != nil {
+			return err
+		}
+	}
+	return c.reportApply(apply, deliveries)
+}
+
+func isUnderWay(d structs.Delivery) bool {
+	return d.State != structs.DeliveryDelivered && d.Error == "" && !d.Paused
+}
+
+// reportApply fails for what went wrong. Debt is only a warning: the manifest is
+// in force, and the servers will settle it.
+func (c *cli) reportApply(apply structs.Apply, deliveries []structs.Delivery) error {
+	failed := 0
+	for _, d := range deliveries {
+		if d.State != structs.DeliveryDelivered {
+			c.warn(fmt.Sprintf("%s in %s is %s; the servers will see it through. %s", d.Target, d.Destination, d.State, deliveryNote(d)))
+		}
+		if d.State == structs.DeliveryFailed {
+			failed++
+		}
+	}
+	switch {
+	case apply.State == structs.ApplyFailed:
+		return fmt.Errorf("the apply failed, and changed nothing in coffer: %s", apply.Error)
+	case failed > 0:
+		return withHint(fmt.Errorf("the manifest is in force, but %s could not be given a value", count(failed, "target")), `"coffer delivery list" shows how the retries go.`)
+	case len(apply.Plan.Changes) > 0:
+		c.notef("Made %s.", count(len(apply.Plan.Changes), "change"))
+	}
+	return nil
+}
+
+// poll asks until the answer is final. It rides out a change of leader.
+func poll[T any](ctx context.Context, c *cli, label string, ask func() (answer T, final bool, err error)) (T, error) {
+	const patience, maxPause = time.Minute, 500 * time.Millisecond
+	spinner := c.progress(label, -1)
+	defer endProgress(spinner)
+	answered := time.Now()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, maxPause) {
+		answer, final, err := ask()
+		switch {
+		case err == nil && !final:
+			answered = time.Now()
+		case !errors.Is(err, structs.ErrUnavailable) || time.Since(answered) > patience:
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return answer, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
