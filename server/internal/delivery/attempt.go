@@ -1,0 +1,244 @@
+package delivery
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/armon/go-metrics"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/sdk/provider"
+	"github.com/coffer/coffer/server/internal/audit"
+	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/state"
+	"github.com/coffer/coffer/structs"
+)
+
+// An attempt is one step on one delivery, from its intent to its outcome.
+type attempt struct {
+	outcome
+	id string
+	// job is the ID of the job that the attempt serves, if any.
+	job      string
+	deadline time.Time
+	request  provider.Request
+	// secrets are the values of the references, and any other that the provider has seen.
+	secrets []string
+	// variableIndex is the ModifyIndex of the variable that the request's items are from.
+	variableIndex uint64
+	pending       structs.Items
+	// pendingLogsIn is set once the login is known to have the pending password.
+	pendingLogsIn bool
+}
+
+// advance takes a delivery's next step, if one is due.
+func (c *Controller) advance(ctx context.Context, id string) error {
+	var a *attempt
+	if _, err := c.cfg.Store.Update(ctx, "", func(tx *store.Tx) (err error) {
+		a, err = c.begin(ctx, tx, id)
+		return err
+	}); err != nil || a == nil {
+		return err
+	}
+	if a.err == nil {
+		a.err = c.auditAttempt(a, "allowed")
+	}
+	if a.err == nil {
+		c.act(ctx, a)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err() // the intent stands, for the next leader
+	}
+	_, err := c.cfg.Store.Update(ctx, "", func(tx *store.Tx) error { return c.finish(ctx, tx, a) })
+	if err != nil && a.pendingLogsIn && !isPassing(err) {
+		a.pendingLogsIn, a.err = false, fmt.Errorf("the new value could not be published: %w", err)
+		_, err = c.cfg.Store.Update(ctx, "", func(tx *store.Tx) error { return c.finish(ctx, tx, a) })
+	}
+	c.report(a)
+	return err
+}
+
+// begin writes the intent of the step that is due. It returns nil if there is
+// nothing to ask of the destination.
+func (c *Controller) begin(ctx context.Context, tx *store.Tx, id string) (*attempt, error) {
+	stored, ok := state.Get[*storepb.Delivery](tx, id)
+	if !ok || isPaused(tx) {
+		return nil, nil
+	}
+	now, d, f := tx.Now.UnixNano(), proto.CloneOf(stored.Value), factsOf(tx.View, stored.Value)
+	if owesNothing(d, now) {
+		replace(tx, id, d, nil)
+		return nil, nil
+	}
+	s, _ := next(d, f, now)
+	if s == rest {
+		return nil, nil
+	}
+	secret, err := open[held](c.cfg.Store, tx.View, stored.Record)
+	if err != nil {
+		return nil, err
+	}
+	a := &attempt{
+		outcome: outcome{step: s, before: stored.Value, began: now},
+		id:      id, deadline: tx.Now.Add(attemptTimeout), variableIndex: f.variableIndex, pending: secret.Pending,
+	}
+	if err := c.prepare(ctx, tx, a, secret); err != nil {
+		a.err = structs.Errorf(provider.ErrInvalid, "%v", err)
+	}
+	if s == put && a.err == nil && d.Holds && bytes.Equal(secret.Digest, digestOf(a.request.Items)) {
+		d.SyncedIndex = f.variableIndex // the change was to nothing that it holds
+		store.Put(tx, id, d)
+		return nil, nil
+	}
+	if string(s) == string(f.job) {
+		a.job, a.deadline = d.Job, startJob(tx, d.Job)
+	}
+	intend(d, s, now)
+	a.request.Owner, a.request.Generation = d.Owner, d.Generation
+	secret.Pending = a.pending
+	store.Put(tx, id, d, sealed(secret))
+	return a, nil
+}
+
+// prepare fills in the request and, for a rotation, the pending items.
+func (c *Controller) prepare(ctx context.Context, tx *store.Tx, a *attempt, secret held) error {
+	d := a.before
+	a.request = provider.Request{Config: maps.Clone(d.Destination.Config), Target: d.Target, Adopt: d.Adopt}
+	for field, reference := range referencesOf(d.Destination) {
+		value, err := resolve(c.cfg.Store, tx, reference)
+		if err != nil {
+			return err
+		}
+		a.request.Config[field], a.secrets = value, append(a.secrets, value)
+	}
+	if d.Phase != active {
+		a.request.Items = secret.Staged
+		return nil
+	}
+	content, err := contentOf(c.cfg.Store, tx, keyOf(d))
+	if err != nil {
+		return err
+	}
+	a.secrets = append(a.secrets, content.Items[d.PasswordItem])
+	if a.step == rotate {
+		if content, a.pending, err = c.rotated(ctx, tx, keyOf(d), a.pending); err != nil {
+			a.pending = secret.Pending
+			return err
+		}
+	}
+	a.secrets = append(a.secrets, a.pending[d.PasswordItem])
+	a.request.Items, err = itemsFor(d, content.Items)
+	return err
+}
+
+// act calls the provider, and sets the outcome.
+func (c *Controller) act(term context.Context, a *attempt) {
+	ctx, cancel := context.WithDeadline(term, a.deadline)
+	defer cancel()
+	if a.job != "" {
+		defer c.watchJob(term, a, cancel)()
+	}
+	switch a.step { //nolint:exhaustive // resting is no attempt
+	case claim:
+		a.adopted, a.err = c.providers.call(ctx, a.before.Destination.Provider, methodClaim, a.request, a.secrets)
+	case put:
+		if a.err = c.call(ctx, a, methodPut, a.request.Items); a.err != nil && a.before.Rotation == rollingBack {
+			a.pendingLogsIn = c.stillHasPending(term, a)
+		}
+	case rotate:
+		if a.err = c.call(ctx, a, methodPut, a.request.Items); a.err == nil {
+			a.wrote, a.err = true, c.call(ctx, a, methodVerify, a.request.Items)
+			a.pendingLogsIn = a.err == nil
+		}
+	case verify:
+		a.err = c.call(ctx, a, methodVerify, a.request.Items)
+	case remove:
+		a.err = c.call(ctx, a, methodRemove, nil)
+	}
+}
+
+// stillHasPending reports whether a login that cannot be given its published
+// password back accepts the pending one.
+func (c *Controller) stillHasPending(ctx context.Context, a *attempt) bool {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	items, err := itemsFor(a.before, a.pending)
+	return err == nil && c.call(ctx, a, methodVerify, items) == nil
+}
+
+func (c *Controller) call(ctx context.Context, a *attempt, m method, items structs.Items) error {
+	request := a.request
+	request.Items = items
+	_, err := c.providers.call(ctx, a.before.Destination.Provider, m, request, a.secrets)
+	return err
+}
+
+// finish records the outcome, unless a later attempt or apply has superseded it.
+func (c *Controller) finish(ctx context.Context, tx *store.Tx, a *attempt) error {
+	stored, ok := state.Get[*storepb.Delivery](tx, a.id)
+	if !ok || stored.Value.Owner != a.request.Owner || stored.Value.Generation != a.request.Generation {
+		return nil
+	}
+	d := proto.CloneOf(stored.Value)
+	if conclude(d, a.outcome, tx.Now.UnixNano()) {
+		replace(tx, a.id, d, nil)
+		return nil
+	}
+	if d.Phase == deleting {
+		d.Rotation = notRotating
+		store.Put(tx, a.id, d)
+		return nil
+	}
+	if a.pendingLogsIn {
+		if err := c.publish(ctx, tx, keyOf(d), a.pending); err != nil {
+			return err
+		}
+		d.Rotation = notRotating
+	} else if a.step == rotate {
+		callOffRotation(tx, keyOf(d), a.err)
+	}
+	if a.job != "" && a.job == d.Job {
+		concludeJob(tx, d, a.err)
+	}
+	secret, err := open[held](c.cfg.Store, tx.View, stored.Record)
+	if a.err == nil && a.step != verify {
+		secret, d.SyncedIndex = held{Digest: digestOf(a.request.Items)}, a.variableIndex
+	}
+	if d.Rotation == notRotating {
+		secret.Pending = nil
+	}
+	store.Put(tx, a.id, d, sealed(secret))
+	return err
+}
+
+func (c *Controller) report(a *attempt) {
+	d, outcome := a.before, "done"
+	logger := c.cfg.Logger.With("step", string(a.step), "manifest", d.Manifest, "destination", d.Destination.Name, "target", d.Key)
+	if a.err == nil {
+		logger.Info("done")
+	} else if outcome = "failed"; errorText(a.err) != d.Error {
+		logger.Warn("failed", "error", errorText(a.err))
+	}
+	metrics.IncrCounter([]string{"delivery", string(a.step), outcome}, 1)
+	_ = c.auditAttempt(a, outcome) // it is too late to refuse
+}
+
+func (c *Controller) auditAttempt(a *attempt, outcome string) error {
+	d := a.before
+	err := c.cfg.Audit.Record(audit.Event{
+		Operation: "delivery." + string(a.step), Namespace: d.Namespace, Path: d.Path, Outcome: outcome,
+		Target: auditTarget(a.id, d),
+	})
+	if err != nil {
+		return structs.Errorf(provider.ErrUnavailable, "%v", err)
+	}
+	return nil
+}
+
+func auditTarget(id string, d *storepb.Delivery) string {
+	return fmt.Sprintf("%s: %s at %s", id, d.Key, d.Destination.Server)
+}

@@ -1,0 +1,149 @@
+package delivery
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/sdk/provider"
+	"github.com/coffer/coffer/structs"
+)
+
+// desired is a manifest that its providers have checked.
+type desired struct {
+	structs.Manifest
+	destroy      bool
+	destinations []*storepb.Destination
+	// deliveries, by ID, have only the fields that a manifest declares.
+	deliveries map[string]*storepb.Delivery
+}
+
+// site is a destination while its manifest is being checked.
+type site struct {
+	*storepb.Destination
+	driver driver
+	target []provider.Field
+	// literals is the config without its references.
+	literals provider.Fields
+}
+
+// check finds every mistake in m that does not depend on the state.
+func (p *providers) check(ctx context.Context, m structs.Manifest, destroy bool) (*desired, error) {
+	if destroy {
+		m = structs.Manifest{Name: m.Name}
+	}
+	if err := m.Validate(); err != nil {
+		return nil, err
+	}
+	want := &desired{Manifest: m, destroy: destroy, deliveries: map[string]*storepb.Delivery{}}
+	var faults structs.Faults
+	sites := map[string]site{}
+	for _, d := range m.Destinations {
+		found, err := p.find(d.Provider)
+		if err != nil {
+			return nil, fmt.Errorf("destination %q: %w", d.Name, err)
+		}
+		schema, _, err := found.describe(ctx)
+		if err != nil {
+			return nil, structs.Errorf(structs.ErrInvalid, "destination %q: provider %q does not tell which of its fields are sensitive: %v", d.Name, d.Provider, err)
+		}
+		s, err := checkDestination(ctx, d, found, schema)
+		if err != nil {
+			faults.Addf("destination %q: %v", d.Name, err)
+			continue
+		}
+		sites[d.Name], want.destinations = s, append(want.destinations, s.Destination)
+	}
+	for _, v := range m.Variables {
+		for _, declared := range v.Deliver {
+			if s, ok := sites[declared.Destination]; ok {
+				if err := want.addDelivery(ctx, v, declared, s); err != nil {
+					faults.Addf("variable %q, delivery to %q: %v", v.Path, s.Name, err)
+				}
+			}
+		}
+	}
+	return want, faults.Err()
+}
+
+func checkDestination(ctx context.Context, d structs.Destination, found driver, schema provider.Schema) (site, error) {
+	s := site{driver: found, target: schema.Target, literals: maps.Clone(d.Config)}
+	if err := checkFields("config", schema.Config, d.Config); err != nil {
+		return s, err
+	}
+	maps.DeleteFunc(s.literals, func(_, value string) bool { return structs.IsReference(value) })
+	at, err := found.locate(ctx, s.literals, nil)
+	s.Destination = &storepb.Destination{Name: d.Name, Provider: d.Provider, Config: d.Config, Server: at.Server}
+	return s, err
+}
+
+// checkFields never quotes a value. References are kept to sensitive fields, or
+// changing a variable could repoint a destination.
+func checkFields(noun string, schema []provider.Field, values map[string]string) error {
+	var faults structs.Faults
+	var names []string
+	for _, field := range schema {
+		names = append(names, field.Name)
+		switch value, set := values[field.Name]; {
+		case value == "" && field.Required:
+			faults.Addf("the %s needs %s", noun, field.Name)
+		case set && field.Sensitive && noun != "config":
+			faults.Addf("%s is sensitive, which a field of a %s cannot be", field.Name, noun)
+		case set && field.Sensitive:
+			if _, err := structs.ParseReference(value); err != nil {
+				faults.Addf("%s is sensitive, so it must be a reference to a variable, not a literal; %w", field.Name, err)
+			}
+		case structs.IsReference(value):
+			faults.Addf("%s is not sensitive, and takes no reference", field.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.Contains(names, name) {
+			faults.Addf("the %s has no field %.64q; expected %s", noun, name, strings.Join(names, ", "))
+		}
+	}
+	return faults.Err()
+}
+
+func (want *desired) addDelivery(ctx context.Context, v structs.DeclaredVariable, declared structs.DeclaredDelivery, s site) error {
+	if err := checkFields("target", s.target, declared.Target); err != nil {
+		return err
+	}
+	at, err := s.driver.locate(ctx, s.literals, declared.Target)
+	if err != nil {
+		return err
+	}
+	id := deliveryID(s.Provider, s.Server, at.Key)
+	if other, twice := want.deliveries[id]; twice {
+		return fmt.Errorf("%s is also the target of variable %q", at.Key, other.Path)
+	}
+	if at.PasswordItem != "" && want.loginOf(v.Key()) != "" {
+		return errors.New("a variable has one login, as two could not take a new password at once")
+	}
+	want.deliveries[id] = &storepb.Delivery{
+		Manifest: want.Name, Namespace: v.Namespace, Path: v.Path, Destination: s.Destination,
+		Target: declared.Target, Key: at.Key, PasswordItem: at.PasswordItem, Adopt: declared.Adopt,
+	}
+	return nil
+}
+
+// loginOf returns the ID of the variable's delivery to a login, or "".
+func (want *desired) loginOf(key structs.Key) string {
+	for id, d := range want.deliveries {
+		if d.PasswordItem != "" && keyOf(d) == key {
+			return id
+		}
+	}
+	return ""
+}
+
+func deliveryID(providerName, server, key string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", providerName, server, key))
+	return hex.EncodeToString(sum[:8])
+}
