@@ -14,8 +14,8 @@ func (c *Client) Status(ctx context.Context) (structs.ClusterStatus, error) {
 	return get[structs.ClusterStatus](ctx, c, "/v1/status/cluster")
 }
 
-// LeaderAddress returns the leader's peer address, or "" if there is no leader.
-// It sends no token.
+// LeaderAddress returns the leader's peer address, or [structs.ErrUnavailable]
+// if there is no leader. It sends no token.
 func (c *Client) LeaderAddress(ctx context.Context) (string, error) {
 	return get[string](ctx, c.WithToken(""), "/v1/status/leader")
 }

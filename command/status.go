@@ -1,0 +1,80 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/structs"
+)
+
+func (c *cli) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show how the cluster is doing",
+		Long: `Show each server's role and lag, and how many more failures the cluster can take.
+The exit status is 1 if the cluster has no leader.
+
+Needs the operator capability read. Without it, only addresses are shown.`,
+		Example: "  coffer status",
+		Args:    argCount(0, 0),
+	}
+	out := c.addOutput(cmd)
+	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		status, err := client.Status(cmd.Context())
+		if errors.Is(err, structs.ErrPermissionDenied) {
+			c.notef("Showing only what needs no token. %v", err)
+			return printPublicStatus(cmd.Context(), client, out)
+		} else if err != nil {
+			return err
+		}
+		if err := out.print(status, statusFields(status), peerTable(status.Peers)); err != nil {
+			return err
+		}
+		for _, line := range status.Security {
+			c.notef("SECURITY: %s", line)
+		}
+		if status.Leader == "" {
+			return errNoLeader
+		}
+		return nil
+	})
+	return cmd
+}
+
+var errNoLeader = withHint(errors.New("the cluster has no leader"),
+	`Bring the missing servers back. If they are gone for good, see "coffer operator recover --help".`)
+
+func printPublicStatus(ctx context.Context, client *api.Client, out *output) (err error) {
+	var public struct {
+		LeaderAddress  string
+		VoterAddresses []string
+	}
+	if public.LeaderAddress, err = client.LeaderAddress(ctx); err != nil {
+		return err
+	}
+	if public.VoterAddresses, err = client.VoterAddresses(ctx); err != nil {
+		return err
+	}
+	return out.print(public, newFields("").add("Leader", public.LeaderAddress).add("Voters", public.VoterAddresses))
+}
+
+func statusFields(status structs.ClusterStatus) *table {
+	leader, server := "none", status.Server
+	for _, peer := range status.Peers {
+		if peer.ID == status.Leader {
+			leader = peer.Name
+		}
+		if peer.ID == status.Server {
+			server = peer.Name
+		}
+	}
+	tolerance := fmt.Sprintf("%d (a quorum is %d of %s)", status.FailureTolerance, status.Quorum, count(status.Voters, "voter"))
+	if status.FailureTolerance < 0 {
+		tolerance = fmt.Sprintf("none: %s must come back for a quorum", count(-status.FailureTolerance, "voter"))
+	}
+	return newFields("").add("Cluster", status.ClusterID).add("Answered by", server).add("Leader", leader).add("Failure tolerance", tolerance)
+}

@@ -1,0 +1,119 @@
+//go:build faults
+
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/coffer/coffer/structs"
+)
+
+// value is a variable's items; zero if it is absent. Each write has a tag of
+// its own, which it puts in the item "tag" and in the others that it sets. So
+// the tag can stand for the ModifyIndex, which an unanswered write never learns.
+type value struct{ tag, a, b string }
+
+func valueOf(v structs.Variable) value { return value{v.Items["tag"], v.Items["a"], v.Items["b"]} }
+
+func whole(tag string) structs.Content {
+	return structs.Content{Items: structs.Items{"tag": tag, "a": tag, "b": tag}}
+}
+
+// pair is two variables that transactions change together.
+type pair [2]value
+
+type verb string
+
+const (
+	verbRead   verb = "read"
+	verbPut    verb = "put"
+	verbCAS    verb = "cas"
+	verbPatchA verb = "patch a"
+	verbPatchB verb = "patch b"
+	verbPurge  verb = "purge" // with CAS
+	verbTxn    verb = "txn"   // sets both, with CAS
+)
+
+type request struct {
+	pair     string
+	verb     verb
+	side     int
+	tag      string
+	expected [2]string // tags
+}
+
+type outcome string
+
+const (
+	done     outcome = "done"
+	conflict outcome = "conflict"
+	unknown  outcome = "unknown"
+)
+
+type response struct {
+	outcome outcome
+	// saw is what the response showed of each side that shown marks.
+	saw   pair
+	shown [2]bool
+}
+
+// apply is what a single, faultless server would do.
+func (p pair) apply(r request) (next pair, applied bool) {
+	next = p
+	switch r.verb {
+	case verbRead:
+	case verbPut:
+		next[r.side] = value{r.tag, r.tag, r.tag}
+	case verbPatchA:
+		next[r.side].tag, next[r.side].a = r.tag, r.tag
+	case verbPatchB:
+		next[r.side].tag, next[r.side].b = r.tag, r.tag
+	case verbCAS, verbPurge:
+		if p[r.side].tag != r.expected[r.side] {
+			return p, false
+		}
+		if next[r.side] = (value{}); r.verb == verbCAS {
+			next[r.side] = value{r.tag, r.tag, r.tag}
+		}
+	case verbTxn:
+		if p[0].tag != r.expected[0] || p[1].tag != r.expected[1] {
+			return p, false
+		}
+		next = pair{{r.tag, r.tag, r.tag}, {r.tag, r.tag, r.tag}}
+	}
+	return next, true
+}
+
+//nolint:errcheck,forcetypeassert // porcupine passes back what it was given
+var model = porcupine.Model{
+	Init: func() any { return pair{} },
+	Step: func(state, input, output any) (bool, any) {
+		before, asked, got := state.(pair), input.(request), output.(response)
+		next, applied := before.apply(asked)
+		if got.outcome == unknown {
+			return true, next // if it never happened, it fits in at the very end
+		}
+		if asked.verb == verbPurge && before[asked.side] == (value{}) && got.outcome == done {
+			applied = true // purging what is absent is no conflict
+		}
+		for side := range next {
+			if got.shown[side] && got.saw[side] != next[side] {
+				return false, before
+			}
+		}
+		return applied == (got.outcome == done), next
+	},
+	Partition: func(history []porcupine.Operation) [][]porcupine.Operation {
+		byPair := map[string][]porcupine.Operation{}
+		for _, op := range history {
+			name := op.Input.(request).pair
+			byPair[name] = append(byPair[name], op)
+		}
+		return slices.Collect(maps.Values(byPair))
+	},
+	DescribeOperation: func(input, output any) string { return fmt.Sprintf("%+v: %+v", input, output) },
+}
