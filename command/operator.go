@@ -5,6 +5,8 @@ import "github.com/spf13/cobra"
 func (c *cli) operatorCommand() *cobra.Command {
 	return group("operator", "Look after a cluster: keys, peers and backups",
 		c.keyringCommand(),
+		c.peersCommand(),
+		c.recoverCommand(),
 		c.sealCommand(),
 		c.peerTLSCommand(),
 		c.snapshotCommand(),

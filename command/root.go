@@ -15,6 +15,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.runCommand(),
 		c.varCommand(),
 		c.serverCommand(),
+		c.statusCommand(),
 		c.versionCommand(),
 		c.whoamiCommand(),
 		c.workloadCommand(),

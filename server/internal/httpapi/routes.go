@@ -71,5 +71,8 @@ var routes = []route{
 	{"GET /v1/status/health", (*exchange).health},
 	{"GET /v1/status/leader", (*exchange).leaderAddress},
 	{"GET /v1/status/peers", (*exchange).voterAddresses},
+	{"GET /v1/status/cluster", (*exchange).clusterStatus},
+	{"DELETE /v1/operator/peer", (*exchange).removePeer},
+	{"PUT /v1/operator/transfer-leader", (*exchange).transferLeadership},
 	{"GET /v1/metrics", (*exchange).metrics},
 }
