@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/coffer/coffer/command"
+	"github.com/coffer/coffer/internal/coffertest"
 )
 
 // marker is a value that must never appear in a message.
@@ -21,6 +22,8 @@ type user struct {
 	home  string
 	env   []string
 	stdin string
+	// server is set by newAdmin.
+	server *coffertest.Server
 }
 
 func newUser(t *testing.T, env ...string) user {

@@ -30,8 +30,6 @@ Needs the destroy capability on PATH.`,
 		}
 		if errors.Is(lookup, structs.ErrNotFound) || len(before) > 0 && before[0].Deleted {
 			c.notef("There is no variable %s.", key)
-		} else if _, err := readHistory(ctx, client, key); errors.Is(err, structs.ErrNotFound) {
-			c.notef("Deleted %s for good, as its namespace keeps no history.", key)
 		} else {
 			c.notef("Deleted %s. To undo that: coffer var rollback%s %s", key, namespaceFlag(key.Namespace), key.Path)
 		}

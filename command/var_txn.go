@@ -80,7 +80,7 @@ func parseTxn(text, namespace string) (txn structs.Txn, err error) {
 			Namespace, Path string
 			Items           typedItems
 			Binary          []string
-			CAS             *uint64
+			CAS             typedIndex
 			Soft            bool
 		}
 	}
@@ -93,9 +93,20 @@ func parseTxn(text, namespace string) (txn structs.Txn, err error) {
 			Namespace: cmp.Or(op.Namespace, namespace),
 			Path:      trimPath(op.Path),
 			Content:   structs.Content{Items: structs.Items(op.Items), Binary: op.Binary},
-			CAS:       op.CAS,
+			CAS:       op.CAS.index,
 			Soft:      op.Soft,
 		})
 	}
 	return txn, txn.Validate()
+}
+
+// typedIndex is an index in a JSON file. Unlike a pointer it refuses null, with
+// which a script that failed to find the index would write unconditionally.
+type typedIndex struct{ checkIndex }
+
+func (t *typedIndex) UnmarshalJSON(data []byte) error {
+	if err := t.Set(strings.Trim(string(data), `"`)); err != nil {
+		return fmt.Errorf("CAS: %w", err)
+	}
+	return nil
 }
