@@ -52,6 +52,7 @@ func newServerSettings() *serverSettings {
 
 	f.StringVar(&s.AuditFile, "audit-file", "", "`FILE` to record every request in")
 	f.StringVar(&s.IssuerDir, "issuer-dir", "", "`DIR` of bearer tokens for fetching issuers' keys; keep nothing else in it")
+	f.StringVar(&s.ProviderDir, "provider-dir", "", "`DIR` of provider plugins, for manifests")
 	f.StringVar(&s.logLevel, "log-level", "info", "`LEVEL` of the log: trace, debug, info, warn or error")
 	f.StringVar(&s.logFormat, "log-format", "text", "`FORMAT` of the log: text or json")
 

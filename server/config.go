@@ -58,6 +58,8 @@ type Config struct {
 	AuditFile string
 	// IssuerDir holds the bearer tokens with which issuers' keys are fetched.
 	IssuerDir string
+	// ProviderDir holds the binaries of provider plugins.
+	ProviderDir string
 
 	// PolicyDir holds the binaries of policy packs.
 	PolicyDir string

@@ -67,7 +67,7 @@ func (s *Server) serve(_ context.Context, p *parts) error {
 			s.fail(fmt.Errorf("serve gRPC: %w", err))
 		}
 	}()
-	httpServer := httpapi.NewServer(p.service, p.cfg.Logger.Named("http"))
+	httpServer := httpapi.NewServer(p.service, p.deliveries, p.cfg.Logger.Named("http"))
 	httpServer.TLSConfig = tlsConfig.Clone()
 	go func() {
 		serve := httpServer.Serve

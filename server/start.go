@@ -10,6 +10,7 @@ import (
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/cluster"
 	"github.com/coffer/coffer/server/internal/datadir"
+	"github.com/coffer/coffer/server/internal/delivery"
 	"github.com/coffer/coffer/server/internal/housekeeping"
 	"github.com/coffer/coffer/server/internal/issuer"
 	"github.com/coffer/coffer/server/internal/keyring"
@@ -34,6 +35,7 @@ type parts struct {
 	snapshots  *snapshots.Snapshots
 	weaknesses *weakness.Finder
 	service    *service.Service
+	deliveries *delivery.Controller
 }
 
 func (s *Server) start(ctx context.Context, cfg Config) error {
@@ -48,6 +50,7 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 		s.startTrust,
 		s.startSnapshots,
 		s.startService,
+		s.startDeliveries,
 		s.serve,
 	} {
 		if err := step(ctx, p); err != nil {
@@ -158,5 +161,15 @@ func (s *Server) startService(ctx context.Context, p *parts) error {
 	if err := p.service.EnsureBootstrapped(ctx, cfg.InitialToken); err != nil {
 		return fmt.Errorf("make the first token: %w", err)
 	}
+	return nil
+}
+
+func (s *Server) startDeliveries(_ context.Context, p *parts) error {
+	p.deliveries = delivery.New(delivery.Config{
+		Store: p.store, Service: p.service, Issuers: p.issuers, Audit: s.audit,
+		ProviderDir: p.cfg.ProviderDir, Logger: p.cfg.Logger.Named("delivery"),
+	})
+	s.closeOnShutdown(p.deliveries)
+	s.whileLeader(p, p.deliveries.Run)
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/coffer/coffer/server/internal/delivery"
 	"github.com/coffer/coffer/server/internal/service"
 	"github.com/coffer/coffer/structs"
 )
@@ -25,15 +26,16 @@ const (
 
 // handler serves the API.
 type handler struct {
-	service *service.Service
-	logger  hclog.Logger
-	mux     *http.ServeMux
-	uploads *semaphore.Weighted // bytes of large bodies in memory
+	service    *service.Service
+	deliveries *delivery.Controller
+	logger     hclog.Logger
+	mux        *http.ServeMux
+	uploads    *semaphore.Weighted // bytes of large bodies in memory
 }
 
 // NewServer returns a server for the API, with its timeouts and limits set.
-func NewServer(svc *service.Service, logger hclog.Logger) *http.Server {
-	h := &handler{service: svc, logger: logger, mux: http.NewServeMux(), uploads: semaphore.NewWeighted(uploadBudget)}
+func NewServer(svc *service.Service, deliveries *delivery.Controller, logger hclog.Logger) *http.Server {
+	h := &handler{service: svc, deliveries: deliveries, logger: logger, mux: http.NewServeMux(), uploads: semaphore.NewWeighted(uploadBudget)}
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, route.handle) }
 		h.mux.HandleFunc(route.pattern, serve)

@@ -45,6 +45,17 @@ var routes = []route{
 	{"PUT /v1/issuer/{name}", (*exchange).putIssuer},
 	{"DELETE /v1/issuer/{name}", (*exchange).deleteIssuer},
 
+	{"PUT /v1/manifests/plan", (*exchange).plan},
+	{"PUT /v1/manifests/apply", (*exchange).apply},
+	{"GET /v1/manifests/apply/{id}", (*exchange).applyStatus},
+	{"GET /v1/deliveries", (*exchange).listDeliveries},
+	{"DELETE /v1/delivery/{id}", (*exchange).abandonDelivery},
+	{"PUT /v1/deliveries/resume", (*exchange).resumeDeliveries},
+	{"GET /v1/deliveries/jobs", (*exchange).listJobs},
+	{"PUT /v1/deliveries/jobs", (*exchange).runJob},
+	{"GET /v1/deliveries/job/{id}", (*exchange).readJob},
+	{"PUT /v1/deliveries/job/{id}/cancel", (*exchange).cancelJob},
+
 	{"GET /v1/workloads", (*exchange).listWorkloads},
 	{"PUT /v1/workloads", (*exchange).registerWorkload},
 	{"DELETE /v1/workload/{id}", (*exchange).stopWorkload},

@@ -1,0 +1,87 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/coffer/coffer/structs"
+)
+
+func (x *exchange) plan() error {
+	var body strict[structs.PlanRequest]
+	if err := x.decode(&body); err != nil {
+		return err
+	}
+	return x.plainly(x.deliveries.Plan(x.ctx, x.call, body.value))
+}
+
+func (x *exchange) apply() error {
+	var body strict[structs.ApplyRequest]
+	if err := x.decode(&body); err != nil {
+		return err
+	}
+	return x.plainly(x.deliveries.Apply(x.ctx, x.call, body.value))
+}
+
+func (x *exchange) applyStatus() error {
+	return x.answer(x.deliveries.ApplyStatus(x.ctx, x.call, x.r.PathValue("id"), x.query))
+}
+
+func (x *exchange) listDeliveries() error {
+	return x.answer(x.deliveries.Deliveries(x.ctx, x.call, x.params.Get("manifest"), x.query))
+}
+
+func (x *exchange) abandonDelivery() error {
+	return x.done(x.deliveries.Abandon(x.ctx, x.call, x.r.PathValue("id")))
+}
+
+func (x *exchange) resumeDeliveries() error {
+	return x.done(structs.WriteMeta{}, x.deliveries.Resume(x.ctx, x.call))
+}
+
+func (x *exchange) runJob() error {
+	var body strict[structs.JobRequest]
+	if err := x.decode(&body); err != nil {
+		return err
+	}
+	body.value.Namespace = cmp.Or(body.value.Namespace, x.params.Get("namespace"), structs.DefaultNamespace)
+	return x.plainly(x.deliveries.RunJob(x.ctx, x.call, body.value))
+}
+
+func (x *exchange) listJobs() error { return x.answer(x.deliveries.Jobs(x.ctx, x.call, x.query)) }
+
+func (x *exchange) readJob() error {
+	return x.answer(x.deliveries.Job(x.ctx, x.call, x.r.PathValue("id"), x.query))
+}
+
+func (x *exchange) cancelJob() error {
+	return x.plainly(x.deliveries.CancelJob(x.ctx, x.call, x.r.PathValue("id")))
+}
+
+// plainly replies to an operation that has no one index.
+func (x *exchange) plainly(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(http.StatusOK, value)
+}
+
+// strict refuses unknown fields: a manifest whose Variables are misspelt must
+// not be taken for one that has none.
+type strict[T any] struct{ value T }
+
+func (s *strict[T]) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&s.value)
+	if err == nil {
+		return nil
+	}
+	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return invalid("the request has no field %.128s", field)
+	}
+	return err
+}
