@@ -17,14 +17,15 @@ export HOME="$work" XDG_CONFIG_HOME="$work/config" XDG_STATE_HOME="$work/state"
 
 coffer() { "$binary" "$@"; }
 say() { printf '\n# %s\n' "$*"; }
-show() { printf '$ %s\n' "$*" >&2 && "$@"; }
+exec 3>&1 # so that a command shows even where its output is captured
+show() { printf '$ %s\n' "$*" >&3 && "$@"; }
 fail() { printf 'The demo failed: %s\n' "$*" >&2 && exit 1; }
 
 # The server picks free ports, and says which when it is ready.
 start_server() {
 	echo '$ coffer server &'
 	: >server.log
-	"$binary" server --http-addr 127.0.0.1:0 --rpc-addr 127.0.0.1:0 --peer-addr 127.0.0.1:0 >>server.log 2>&1 &
+	"$binary" server --http-addr 127.0.0.1:0 --rpc-addr 127.0.0.1:0 --peer-addr 127.0.0.1:0 >>server.log 2>&1 3>&- &
 	server=$!
 	seconds=0
 	until sleep 1 && COFFER_ADDR=$(sed -n 's/^coffer is ready at //p' server.log) && [ -n "$COFFER_ADDR" ]; do

@@ -23,13 +23,17 @@ func BenchmarkSidecarThroughAFollower(b *testing.B) {
 	agent := w.Start("agent", "--dir", "out")
 	w.await("out/n", "start")
 
-	var delays []time.Duration
+	var delays, writes []time.Duration
 	for b.Loop() {
 		// An idle cluster is the slow case: no later write hurries the commit along.
 		time.Sleep(100 * time.Millisecond)
 		value, began := strconv.Itoa(len(delays)), time.Now()
 		written := make(chan error, 1)
-		go func() { written <- w.tryPut(webPath, structs.Items{"n": value}) }()
+		go func() {
+			err := w.tryPut(webPath, structs.Items{"n": value})
+			writes = append(writes, time.Since(began))
+			written <- err
+		}()
 		for err := w.holds("out/n", value); err != nil; err = w.holds("out/n", value) {
 			if time.Since(began) > time.Minute {
 				b.Fatal(err, <-written)
@@ -41,8 +45,10 @@ func BenchmarkSidecarThroughAFollower(b *testing.B) {
 	}
 
 	slices.Sort(delays)
+	slices.Sort(writes)
 	b.ReportMetric(0, "ns/op") // which would count the pauses
 	b.ReportMetric(delays[len(delays)/2].Seconds()*1e3, "median-ms")
+	b.ReportMetric(writes[len(writes)/2].Seconds()*1e3, "write-alone-ms")
 	b.ReportMetric(delays[len(delays)-1].Seconds()*1e3, "max-ms")
 	resident, err := residentKiB(agent.PID())
 	w.check(err)
