@@ -27,8 +27,8 @@ const (
 	// heartbeatTimeout is how long a leader may be silent, or go unheard. A
 	// leader whose process dies is replaced sooner: see succeed.
 	heartbeatTimeout = 500 * time.Millisecond
-	// commitTimeout bounds how late a watcher on an idle follower learns of a
-	// write. Reads do not wait for it.
+	// commitTimeout bounds how late an idle follower learns of a commit. Reads do
+	// not wait for it, and watchers seldom: see lullAfter.
 	commitTimeout    = 25 * time.Millisecond
 	maxAppendEntries = 256
 	defaultPatience  = 5 * time.Second
@@ -202,7 +202,7 @@ func Start(cfg Config) (*Node, error) {
 		store.Log.Applied(index)
 		n.progress.raise()
 	}}
-	n.transport = &transport{node: n, rpcs: make(chan raft.RPC)}
+	n.transport = &transport{node: n, rpcs: make(chan raft.RPC), lull: time.AfterFunc(lullAfter, func() { n.reads.join() })}
 	n.network = peer.New(peer.Config{
 		Securer: cfg.Securer, NodeID: n.self.ID, ClusterID: store.ClusterID, Logger: n.logger,
 		Handle: n.serve, HandleStream: n.transport.receiveSnapshot,

@@ -20,6 +20,9 @@ const (
 	controlTimeout = 2 * time.Second
 	redialInterval = 50 * time.Millisecond
 	streamSilence  = 30 * time.Second
+	// lullAfter is how long a follower waits for the next entries, which would tell
+	// it that the last are committed, before it asks. Its watchers wait on that.
+	lullAfter = 4 * time.Millisecond
 )
 
 // transport is Raft's way to its peers, over the node's own connections.
@@ -27,6 +30,7 @@ type transport struct {
 	node      *Node
 	rpcs      chan raft.RPC
 	heartbeat func(raft.RPC)
+	lull      *time.Timer // starts a read round
 }
 
 var _ raft.WithPreVote = (*transport)(nil)
@@ -209,6 +213,7 @@ func (t *transport) serveAppend(ctx context.Context, payload []byte) ([]byte, er
 	}
 	if len(request.Entries) > 0 {
 		t.node.progress.raise()
+		t.lull.Reset(lullAfter)
 	}
 	if trouble := t.node.store.Log.Trouble(); trouble != nil && !heartbeat && !response.Success && response.Term == request.Term && !response.NoRetryBackoff {
 		return nil, trouble // as an error, it makes the leader try the same entries again
