@@ -63,6 +63,9 @@ func (s *Scrubber) Error(err error) error {
 // Text hides the values of all the scrubbers at once. Every match is found
 // before any is replaced, so a value that holds or overlaps another goes whole.
 func Text(text string, scrubbers ...*Scrubber) string {
+	if text == "" {
+		return ""
+	}
 	var hidden []bool
 	for _, s := range scrubbers {
 		for _, form := range s.allForms() {

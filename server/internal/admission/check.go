@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/coffer/coffer/internal/policypb"
-	"github.com/coffer/coffer/internal/scrub"
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
@@ -169,7 +168,7 @@ func (c *checker) checkVariable(ctx context.Context, stored *state.Variable, rep
 			continue
 		}
 		request := &policypb.WriteRequest{Config: p.settings.Config, Policies: p.checks.names(), Variable: variable}
-		verdicts, err := c.links[p].check(ctx, c.engine.cfg.Timeout, request)
+		verdicts, err := c.links[p].check(ctx, c.engine.cfg.Timeout, request, true)
 		for i, policy := range p.checks {
 			if err != nil {
 				record(report, p, policy, stored.Key, &policypb.Verdict{Failure: clip(err.Error())})
@@ -237,12 +236,7 @@ func (c *checker) scrubSet(link link, namespace string, verdict *policypb.Verdic
 			texts = append(texts, &v.Item)
 		}
 	}
-	if link.plugin != nil && slices.ContainsFunc(texts, func(text *string) bool { return *text != "" }) {
-		scrub.Texts(texts, values(variables))
-	}
-	for _, text := range texts {
-		*text = clip(*text)
-	}
+	link.scrub(texts, variables)
 }
 
 // record adds a policy's verdict on a variable, or with no path on a namespace.

@@ -62,11 +62,25 @@ func values(variables iter.Seq[*policypb.Variable]) iter.Seq[string] {
 	}
 }
 
-// check returns a scrubbed verdict for each policy in request.
-func (l link) check(ctx context.Context, timeout time.Duration, request *policypb.WriteRequest) ([]*policypb.Verdict, error) {
-	shown := l.scrubber(request.Variable, request.Previous)
+// scrub makes texts of the pack's fit to show, in place. It ranges over the
+// variables that the pack saw only if there is something to look through.
+func (l link) scrub(texts []*string, seen iter.Seq[*policypb.Variable]) {
+	texts = slices.DeleteFunc(texts, func(text *string) bool { return *text == "" })
+	if l.plugin != nil && len(texts) > 0 {
+		scrub.Texts(texts, values(seen))
+	}
+	for _, text := range texts {
+		*text = clip(*text)
+	}
+}
+
+// check returns a scrubbed verdict for each policy in request. Without
+// withReasons, not applicable reads as a pass, which spares most writes the
+// scrubbing.
+func (l link) check(ctx context.Context, timeout time.Duration, request *policypb.WriteRequest, withReasons bool) ([]*policypb.Verdict, error) {
+	seen := []*policypb.Variable{request.Variable, request.Previous}
 	var reply *policypb.Verdicts
-	err := l.call(ctx, timeout, shown, func(ctx context.Context, pack policypb.Pack) (err error) {
+	err := l.call(ctx, timeout, l.scrubber(seen...), func(ctx context.Context, pack policypb.Pack) (err error) {
 		reply, err = pack.Check(ctx, request)
 		return err
 	})
@@ -76,15 +90,20 @@ func (l link) check(ctx context.Context, timeout time.Duration, request *policyp
 	if len(reply.Verdicts) != len(request.Policies) {
 		return nil, errMiscounted
 	}
+	var texts []*string
 	for _, verdict := range reply.Verdicts {
-		verdict.Failure, verdict.NotApplicable = clip(shown.Text(verdict.Failure)), clip(shown.Text(verdict.NotApplicable))
+		if !withReasons {
+			verdict.NotApplicable = ""
+		}
+		texts = append(texts, &verdict.Failure, &verdict.NotApplicable)
 		for _, violation := range verdict.Violations {
-			violation.Message = clip(shown.Text(violation.Message))
+			texts = append(texts, &violation.Message)
 			if _, exists := request.Variable.Items[violation.Item]; !exists {
-				violation.Item = clip(shown.Text(violation.Item))
+				texts = append(texts, &violation.Item)
 			}
 		}
 	}
+	l.scrub(texts, slices.Values(seen))
 	return reply.Verdicts, nil
 }
 

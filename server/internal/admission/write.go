@@ -151,7 +151,7 @@ func mend(content structs.Content, remedy *policypb.Remedies_Remedy) (structs.Co
 func (a *admission) check(ctx context.Context, p *pack) {
 	link, release := a.engine.connect(p.binary)
 	defer release()
-	verdicts, err := link.check(ctx, a.engine.cfg.Timeout, a.request(p, p.checks))
+	verdicts, err := link.check(ctx, a.engine.cfg.Timeout, a.request(p, p.checks), false)
 	if err != nil {
 		a.packFailed(p, err)
 		return
