@@ -25,7 +25,7 @@ var errCutShort = errors.New("it is cut short")
 // If the snapshot is not whole and fully understood, nothing changes.
 func (s *Store) Restore(r io.Reader) error {
 	db := newDatabase()
-	in := &snapshotReader{r: bufio.NewReaderSize(r, 256<<10), txn: db.Txn(true), sessions: sessions{}}
+	in := &snapshotReader{r: bufio.NewReaderSize(r, 64<<10), txn: db.Txn(true), sessions: sessions{}}
 	defer in.txn.Abort()
 	if err := in.load(); err != nil {
 		return fmt.Errorf("read snapshot: %w", err)

@@ -48,7 +48,7 @@ func (s Snapshot) Recovered() Snapshot {
 
 // WriteTo implements [io.WriterTo]. The same state gives the same bytes.
 func (s Snapshot) WriteTo(w io.Writer) (int64, error) {
-	out := &snapshotWriter{w: bufio.NewWriterSize(w, 256<<10)}
+	out := &snapshotWriter{w: bufio.NewWriterSize(w, 64<<10)}
 	m := s.view.meta
 	out.write(&storepb.SnapshotEntry{Entry: &storepb.SnapshotEntry_Header_{Header: &storepb.SnapshotEntry_Header{
 		Version: Version, Index: max(m.index, s.lift), BaseIndex: max(m.baseIndex, s.lift),
