@@ -40,6 +40,8 @@ type Issuer struct {
 	URL, KeysURL string
 	// Down makes it answer 503.
 	Down atomic.Bool
+	// RefreshHint, in seconds, tells how often to fetch its keys.
+	RefreshHint atomic.Int64
 	// Fetches counts the requests for its keys.
 	Fetches atomic.Int64
 
@@ -79,7 +81,10 @@ func (i *Issuer) UseKey(keyID string, method jwt.SigningMethod, key crypto.Signe
 func (i *Issuer) JWKS() json.RawMessage {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	set, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: i.key.Public(), KeyID: i.keyID, Algorithm: i.method.Alg(), Use: "sig"}}})
+	set, err := json.Marshal(map[string]any{
+		"keys":                []jose.JSONWebKey{{Key: i.key.Public(), KeyID: i.keyID, Algorithm: i.method.Alg(), Use: "sig"}},
+		"spiffe_refresh_hint": i.RefreshHint.Load(),
+	})
 	i.check(err)
 	return set
 }
