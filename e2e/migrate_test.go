@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -70,6 +72,7 @@ func killAfterWrites(t *testing.T, server *harness.Server, writes int64, args []
 	var seen atomic.Int64
 	release := make(chan struct{})
 	forward := httputil.NewSingleHostReverseProxy(succeeds(url.Parse(server.URL()))(t))
+	forward.ErrorLog = log.New(io.Discard, "", 0) // the kill cuts requests short
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPut && strings.HasPrefix(r.URL.Path, "/v1/var/") && seen.Add(1) > writes {
 			<-release
@@ -211,7 +214,7 @@ func TestPeerMigrationFromVaultSurvivesAKill(t *testing.T) {
 
 	post("/v1/sys/policies/acl/most", map[string]string{"policy": `
 		path "kv/*" { capabilities = ["read", "list"] }
-		path "kv/metadata/team3/*" { capabilities = ["deny"] }`})
+		path "kv/metadata/team3*" { capabilities = ["deny"] }`})
 	token := succeeds(vault.Run(t.Context(), "token", "create", "-policy=most", "-field=token"))(t)
 	post("/v1/kv/data/odd%20name%3F", map[string]any{"data": map[string]string{"a": "b"}})
 	post("/v1/sys/quotas/rate-limit/slow", map[string]any{"path": "kv/", "rate": 60})
