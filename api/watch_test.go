@@ -10,7 +10,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -134,6 +136,34 @@ func TestLiveKeepsItsValueThroughFailures(t *testing.T) {
 	}
 	q.answer(3, "two")
 	p.next("3", "two", nil)
+}
+
+func TestLiveResumesAfterAnOutageOfHours(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const outage = 3 * time.Hour
+		client, err := New(Config{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var tries atomic.Int64
+		back := time.Now().Add(outage)
+		live := watch(t.Context(), client, defaultPace, func(ctx context.Context, _ *Client, q structs.Query) (string, structs.QueryMeta, error) {
+			if tries.Add(1); time.Now().Before(back) {
+				return "", structs.QueryMeta{}, structs.ErrUnavailable
+			}
+			if q.WaitIndex > 0 {
+				sleep(ctx, q.Wait)
+			}
+			return "value", structs.QueryMeta{Index: 1}, nil
+		})
+		value, err := live.Get(t.Context())
+		if late := time.Since(back); value != "value" || err != nil || late > maxBackoff {
+			t.Errorf("Get = %q, %v, %s after the servers' return", value, err, late)
+		}
+		if most := int64(outage/(maxBackoff/2)) + 10; tries.Load() > most {
+			t.Errorf("%d tries, want at most %d", tries.Load(), most)
+		}
+	})
 }
 
 func TestLiveAbandonsASilentConnection(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/coffer/coffer/command/internal/sidecar/files"
 	"github.com/coffer/coffer/internal/durable"
 	"github.com/coffer/coffer/internal/sealkey"
 )
@@ -76,6 +77,9 @@ type cache struct {
 func openCache(ctx context.Context, cfg CacheConfig, logger hclog.Logger) (*cache, error) {
 	if cfg.File == "" {
 		return nil, nil //nolint:nilnil // a nil cache is usable
+	}
+	if err := files.CheckReplaceable(cfg.File); err != nil {
+		return nil, fmt.Errorf("--cache: %w", err)
 	}
 	keys, err := loadCacheKeys(ctx, cfg)
 	if err != nil {

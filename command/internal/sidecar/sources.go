@@ -7,7 +7,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -113,11 +112,10 @@ func (ss *sources) revoked() bool {
 
 // audit adds to o what is wrong with sources whose last answer is still in use.
 func (ss *sources) audit(o *outcome) {
-	byName := func(a, b *source) int { return strings.Compare(a.key.String(), b.key.String()) }
-	for _, s := range slices.SortedFunc(maps.Values(ss.all), byName) {
+	troubled := slices.DeleteFunc(slices.Collect(maps.Values(ss.all)), func(s *source) bool { return s.err == nil })
+	slices.SortFunc(troubled, func(a, b *source) int { return a.key.Compare(b.key.Key) })
+	for _, s := range troubled {
 		switch {
-		case s.err == nil:
-			continue
 		case isOutage(s.err):
 			o.outage = s.discreet(s.err)
 		case s.answer.known():
@@ -159,10 +157,12 @@ func (r *reader) succeeded() { r.sources.needs[r.output] = r.keys }
 
 // read returns a source that has an answer, however old. An empty namespace in
 // key is the client's.
-func (r *reader) read(key sourceKey) (*source, error) { return r.readSecretly(key, false) }
+func (r *reader) read(key sourceKey) (*source, error) {
+	return r.readSecretly(key, func() bool { return false })
+}
 
 // readSecretly is read for a path that messages may have to leave out.
-func (r *reader) readSecretly(key sourceKey, secretPath bool) (*source, error) {
+func (r *reader) readSecretly(key sourceKey, isSecret func() bool) (*source, error) {
 	ss := r.sources
 	if key.Namespace == "" && key != ownKey {
 		key.Namespace = ss.client.CurrentNamespace()
@@ -176,7 +176,7 @@ func (r *reader) readSecretly(key sourceKey, secretPath bool) (*source, error) {
 			ss.revision.Add(1)
 			wake(ss.changed)
 		})
-		s.secretPath, ss.all[key] = secretPath, s
+		s.secretPath, ss.all[key] = isSecret(), s
 	}
 	r.keys, ss.asked[key] = append(r.keys, key), true
 	switch {

@@ -84,14 +84,14 @@ func (l *lookups) list(prefix string) ([]structs.VariableMetadata, error) {
 }
 
 func (l *lookups) read(parse func(string) (sourceKey, error), location string) (*source, error) {
-	secret := l.isSecret(location)
+	isSecret := func() bool { return l.isSecret(location) }
 	key, err := parse(location)
-	if err != nil && secret {
+	if err != nil && isSecret() {
 		return nil, funcErrorf("%s is not a path", scrub.Mask)
 	}
 	var s *source
 	if err == nil {
-		s, err = l.reader.readSecretly(key, secret)
+		s, err = l.reader.readSecretly(key, isSecret)
 	}
 	if err != nil {
 		return nil, funcError{err}

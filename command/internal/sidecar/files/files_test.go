@@ -3,6 +3,7 @@
 package files
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -229,6 +230,19 @@ func TestSweepRemovesOldValuesAfterTheirGrace(t *testing.T) {
 		t.Errorf("%d generations after the grace, want 1", got)
 	}
 	wantFiles(t, path, map[string]string{"a": strconv.Itoa(maxRetired + 4)})
+}
+
+func TestStageReplacesOnlyRegularFiles(t *testing.T) {
+	dir := t.TempDir()
+	pipe, link := filepath.Join(dir, "pipe"), filepath.Join(dir, "link")
+	if err := errors.Join(syscall.Mkfifo(pipe, 0o600), os.Symlink("elsewhere", link)); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{pipe, link, dir} {
+		if _, err := Stage(path, nil, private); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+			t.Errorf("Stage(%s): %v", path, err)
+		}
+	}
 }
 
 func TestParseAccess(t *testing.T) {

@@ -18,6 +18,9 @@ type Staged struct {
 
 // Stage writes data beside path. The caller must then call [Staged.Commit].
 func Stage(path string, data []byte, access Access) (*Staged, error) {
+	if err := CheckReplaceable(path); err != nil {
+		return nil, err
+	}
 	root, err := openRoot(filepath.Dir(path), access)
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", path, err)
@@ -28,6 +31,15 @@ func Stage(path string, data []byte, access Access) (*Staged, error) {
 		return nil, fmt.Errorf("write %s: %w", path, withoutPath(err))
 	}
 	return s, nil
+}
+
+// CheckReplaceable refuses a path that is taken by anything but a regular file:
+// renaming over a device or a link would destroy it.
+func CheckReplaceable(path string) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s exists, and is not a regular file", path)
+	}
+	return nil
 }
 
 // Commit puts the file in place, in one step.
