@@ -76,7 +76,7 @@ type cache struct {
 
 func openCache(ctx context.Context, cfg CacheConfig, logger hclog.Logger) (*cache, error) {
 	if cfg.File == "" {
-		return nil, nil //nolint:nilnil // a nil cache is usable
+		return nil, nil // a nil cache is usable
 	}
 	if err := files.CheckReplaceable(cfg.File); err != nil {
 		return nil, fmt.Errorf("--cache: %w", err)

@@ -30,7 +30,7 @@ var (
 // sources are all that a sidecar follows. They start when an output first asks
 // for them, and stop when none needs them. Only passes may use them.
 type sources struct {
-	ctx    context.Context //nolint:containedctx // the lifetime of sources that start later
+	ctx    context.Context // the lifetime of sources that start later
 	client *api.Client
 	all    map[sourceKey]*source
 	// cached stands in, during an outage, for sources that never had an answer.

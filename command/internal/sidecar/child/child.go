@@ -77,7 +77,7 @@ func (s *Supervisor) Run(ctx context.Context) (status int, err error) {
 	}
 	defer signal.Stop(signals)
 	for {
-		cmd := exec.Command(s.Args[0], s.Args[1:]...) //nolint:noctx // ended by signals
+		cmd := exec.Command(s.Args[0], s.Args[1:]...)
 		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Env(), s.Stdin, s.Stdout, s.Stderr
 		g, err := start(cmd)
 		if err != nil {
