@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/coffer/coffer/structs"
+)
+
+const certificateRoute = "/v1/certificate/"
+
+// Certificates lists the certificates that the caller may see.
+func (c *Client) Certificates(ctx context.Context, q structs.ListQuery) ([]structs.Certificate, structs.QueryMeta, error) {
+	return list[structs.Certificate](ctx, c, "/v1/certificates", q)
+}
+
+// Certificate reads a certificate and its status. The leaf and its key are the
+// variable at the same path.
+func (c *Client) Certificate(ctx context.Context, path string) (structs.Certificate, error) {
+	if err := structs.ValidatePath(path); err != nil {
+		return structs.Certificate{}, err
+	}
+	return get[structs.Certificate](ctx, c, certificateRoute+path)
+}
+
+// PutCertificate declares a certificate, in the client's namespace unless it
+// names one. Its variable is in place when the call returns.
+func (c *Client) PutCertificate(ctx context.Context, certificate structs.Certificate) (structs.Certificate, error) {
+	params := url.Values{}
+	if certificate.Namespace != "" {
+		params.Set("namespace", certificate.Namespace)
+	}
+	return c.writeCertificate(ctx, certificate.Path, params, certificate)
+}
+
+// RenewCertificate has a new leaf and key issued now.
+func (c *Client) RenewCertificate(ctx context.Context, path string) (structs.Certificate, error) {
+	return c.writeCertificate(ctx, path, url.Values{"renew": {"true"}}, nil)
+}
+
+func (c *Client) writeCertificate(ctx context.Context, path string, params url.Values, body any) (structs.Certificate, error) {
+	if err := structs.ValidatePath(path); err != nil {
+		return structs.Certificate{}, err
+	}
+	certificate, _, err := write[structs.Certificate](ctx, c, http.MethodPut, certificateRoute+path, params, body)
+	return certificate, err
+}
+
+// DeleteCertificate deletes a certificate, and purges its variable.
+func (c *Client) DeleteCertificate(ctx context.Context, path string) error {
+	if err := structs.ValidatePath(path); err != nil {
+		return err
+	}
+	return remove(ctx, c, certificateRoute+path)
+}
+
+// SyncCertificates does now whatever is due for any signer or certificate. What
+// failed for some of them is in the result, and is not an error of the call.
+func (c *Client) SyncCertificates(ctx context.Context) (structs.CertificateSync, error) {
+	return ask[structs.CertificateSync](ctx, c, "/v1/certificates/sync", nil, nil)
+}

@@ -1,0 +1,14 @@
+// Package certs issues certificates and keeps them fresh.
+//
+// What is due, and which CA signs, are pure functions of parsed certificates and
+// the time (schedule.go). Transactions act on their answers (signer.go, leaf.go),
+// both when a user declares something and in the passes of the [Controller].
+//
+// A signer is created with its first CA, and a certificate with its variable,
+// and each is deleted with it. So nothing can slip into a certificate's path,
+// and a namespace with certificates is never empty.
+//
+// A new CA signs nothing until every variable of its signer has it in ca.crt,
+// and a grace period has passed since. That order is what lets peers that
+// reload at different moments trust each other throughout.
+package certs

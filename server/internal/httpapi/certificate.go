@@ -1,0 +1,46 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/coffer/coffer/structs"
+)
+
+func (x *exchange) certificateKey() structs.Key {
+	return structs.Key{Namespace: x.namespace(), Path: x.r.PathValue("path")}
+}
+
+func (x *exchange) listCertificates() error { return list(x, x.service.ListCertificates) }
+
+func (x *exchange) readCertificate() error {
+	return x.answer(x.service.ReadCertificate(x.ctx, x.call, x.certificateKey(), x.query))
+}
+
+func (x *exchange) putCertificate() error {
+	if x.flag("renew") {
+		return x.result(x.service.RenewCertificate(x.ctx, x.call, x.certificateKey()))
+	}
+	var c structs.Certificate
+	if err := x.decodeNamed(&c, "path", &c.Path); err != nil {
+		return err
+	}
+	inURL := x.params.Get("namespace")
+	if inURL != "" && c.Namespace != "" && inURL != c.Namespace {
+		return invalid("the namespace in the body is not the one in the URL")
+	}
+	c.Namespace = cmp.Or(inURL, c.Namespace)
+	return x.result(x.service.PutCertificate(x.ctx, x.call, c))
+}
+
+func (x *exchange) deleteCertificate() error {
+	return x.done(x.service.DeleteCertificate(x.ctx, x.call, x.certificateKey()))
+}
+
+func (x *exchange) syncCertificates() error {
+	done, err := x.service.SyncCertificates(x.ctx, x.call)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(http.StatusOK, done)
+}

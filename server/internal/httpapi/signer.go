@@ -1,0 +1,43 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/coffer/coffer/structs"
+)
+
+var pemType = []string{"application/x-pem-file"}
+
+func (x *exchange) listSigners() error { return list(x, x.service.ListSigners) }
+
+func (x *exchange) readSigner() error {
+	return x.answer(x.service.ReadSigner(x.ctx, x.call, x.r.PathValue("name"), x.query))
+}
+
+func (x *exchange) signerBundle() error {
+	bundle, meta, err := x.service.SignerBundle(x.ctx, x.call, x.r.PathValue("name"), x.query)
+	if x.setQueryMeta(meta); err == nil {
+		x.send(http.StatusOK, pemType, bundle)
+	}
+	return err
+}
+
+func (x *exchange) putSigner() error {
+	var signer structs.Signer
+	if err := x.decodeNamed(&signer, "name", &signer.Name); err != nil {
+		return err
+	}
+	return x.result(x.service.PutSigner(x.ctx, x.call, signer))
+}
+
+func (x *exchange) rotateSigner() error {
+	dropOld := x.flag("drop_old")
+	if err := x.faults.Err(); err != nil {
+		return err
+	}
+	return x.result(x.service.RotateSigner(x.ctx, x.call, x.r.PathValue("name"), dropOld))
+}
+
+func (x *exchange) deleteSigner() error {
+	return x.done(x.service.DeleteSigner(x.ctx, x.call, x.r.PathValue("name")))
+}
