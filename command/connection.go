@@ -75,6 +75,12 @@ func (c *cli) clientConfig() (api.Config, error) {
 	if n.region != "global" && n.region != "" {
 		return api.Config{}, fmt.Errorf(`there is no region %q: coffer has only "global"`, n.region)
 	}
+	for _, name := range []string{"address", "namespace"} {
+		// Likely a script's unset variable, for which the default is the wrong place.
+		if flag := n.flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return api.Config{}, fmt.Errorf("--%s is empty", name)
+		}
+	}
 	cfg := api.Config{
 		Addresses:  strings.FieldsFunc(cmp.Or(n.address, c.getenv("COFFER_ADDR")), func(r rune) bool { return r == ',' || r == ' ' }),
 		Namespace:  cmp.Or(n.namespace, c.getenv("COFFER_NAMESPACE")),

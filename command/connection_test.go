@@ -51,6 +51,8 @@ func TestMistakesAreNamedBeforeAnyRequestAndRepeatNoSecret(t *testing.T) {
 	u := newUser(t, "COFFER_ADDR="+server.URL)
 	for args, want := range map[string]string{
 		"var gte a --item k":                    "Did you mean get?",
+		"var --bogus":                           "unknown flag",
+		"var purge a --namespace=":              "--namespace is empty",
 		"var get":                               "an argument is missing",
 		"var get a " + marker:                   "too many arguments",
 		"var get a --bogus=" + marker:           "unknown flag",

@@ -74,6 +74,9 @@ func (c *cli) hintFor(err error) string {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "If the server's certificate comes from your own authority, set COFFER_CACERT to that authority's PEM file."
 	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return "That server does not use TLS. If it is not meant to, start its address with http://."
+	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && errors.Is(err, structs.ErrUnavailable) {
 		return `Start a server with "coffer server", or set COFFER_ADDR to the address of one.`
 	}

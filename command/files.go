@@ -65,8 +65,8 @@ func interruptibly[T any](ctx context.Context, read func() (T, error)) (none T, 
 // writePrivateFile replaces the named file at once with one that only its owner
 // can read.
 func writePrivateFile(name string, data []byte) error {
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", name)
+	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is a link, a directory or a device, which is never replaced", name)
 	}
 	err := durable.Replace(name, func(file *os.File) error {
 		_, err := file.Write(data)

@@ -48,7 +48,8 @@ type jsonChecker struct {
 
 func checkJSON(text string) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-		return fmt.Errorf("line %d: this is not valid JSON", lineAt(text, syntax.Offset-1))
+		at := max(syntax.Offset-1, 0)
+		return fmt.Errorf("line %d: this is not valid JSON%s", lineAt(text, at), usualMistake(text[:at], text[at]))
 	}
 	checker := jsonChecker{text, json.NewDecoder(strings.NewReader(text))}
 	checker.decoder.UseNumber()
@@ -56,6 +57,19 @@ func checkJSON(text string) error {
 		return fmt.Errorf("line %d: %w", lineAt(text, checker.decoder.InputOffset()), err)
 	}
 	return nil
+}
+
+// usualMistake names the likely reason why JSON breaks off at a character.
+func usualMistake(before string, at byte) string {
+	switch {
+	case at == '/' || at == '#':
+		return ", which has no comments"
+	case (at == '}' || at == ']') && strings.HasSuffix(strings.TrimSpace(before), ","):
+		return ", which has no comma after the last entry"
+	case !strings.ContainsAny(before+string(at), "{["):
+		return `, which starts with "{"`
+	}
+	return ""
 }
 
 // value checks the next value, which is that of the named field.

@@ -65,21 +65,23 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		Short:                      short,
 		SuggestionsMinimumDistance: 2,
 		Args:                       cobra.ArbitraryArgs,
-		// A mistyped command is the better thing to report than its flags.
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return cmd.Help()
 			}
-			err := fmt.Errorf("%q has no command %q", cmd.CommandPath(), args[0])
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return withHint(err, "Did you mean %s?", strings.Join(near, " or "))
-			}
-			return withHint(err, "See %q.", cmd.CommandPath()+" --help")
+			return unknownCommand(cmd, args[0])
 		},
 	}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+func unknownCommand(cmd *cobra.Command, name string) error {
+	err := fmt.Errorf("%q has no command %q", cmd.CommandPath(), name)
+	if near := cmd.SuggestionsFor(name); len(near) > 0 {
+		return withHint(err, "Did you mean %s?", strings.Join(near, " or "))
+	}
+	return withHint(err, "See %q.", cmd.CommandPath()+" --help")
 }
 
 // unlimited is the upper bound of [argCount] that allows any number.
@@ -105,6 +107,9 @@ func usageError(cmd *cobra.Command, format string, args ...any) error {
 }
 
 func flagError(cmd *cobra.Command, err error) error {
+	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
+		return unknownCommand(cmd, args[0]) // which is why its flags are unknown too
+	}
 	if _, malformed := errors.AsType[*pflag.InvalidSyntaxError](err); malformed {
 		// Not repeated: the usual cause is a PEM key in the wrong place.
 		return usageError(cmd, `an argument starts with dashes but is no flag: put "--" before it`)

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -59,7 +60,7 @@ Shows only the paths on which the token has the list capability.`,
 		}
 		t := listTable(variables, out.format, *tree, client.CurrentNamespace() == structs.AllNamespaces)
 		if out.forPeople() {
-			t.ifEmpty = "No variables found, or none that this token may list."
+			t.ifEmpty = fmt.Sprintf("No variables found in namespace %q, or none that this token may list.", client.CurrentNamespace())
 		}
 		if err := out.print(data, t); err != nil {
 			return err

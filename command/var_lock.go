@@ -170,6 +170,8 @@ func (l *heldLock) acquire(ctx context.Context, content structs.Content) error {
 		_, meta, err := l.client.AcquireLock(ctx, l.key.Path, l.lock, content)
 		_, held := errors.AsType[*structs.ConflictError](err)
 		switch {
+		case err == nil && time.Since(l.confirmed) > time.Duration(l.lock.TTL)/2:
+			continue // too little of this grant is surely left, so ask for a fresh one
 		case err == nil:
 			l.cli.warn(meta.Warnings...)
 			return nil

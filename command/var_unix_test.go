@@ -68,6 +68,17 @@ func TestEdit(t *testing.T) {
 	}
 }
 
+func TestAnExportNeverReplacesALink(t *testing.T) {
+	t.Parallel()
+	u := newAdmin(t)
+	u.seed("a")
+	link := filepath.Join(u.home, "link")
+	if err := os.Symlink(u.file("target", ""), link); err != nil {
+		t.Fatal(err)
+	}
+	u.fail("var", "export", "--force", "a", link).says("is a link")
+}
+
 func TestLockRunsOneCommandAtATime(t *testing.T) {
 	t.Parallel()
 	u := newAdmin(t)
