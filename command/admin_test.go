@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/coffer/coffer/internal/auditfile"
+	"github.com/coffer/coffer/internal/coffertest"
 	"github.com/coffer/coffer/internal/sealkey"
 	"github.com/coffer/coffer/structs"
 )
@@ -127,4 +129,23 @@ func TestAuditVerify(t *testing.T) {
 	removed := slices.Delete(slices.Collect(strings.Lines(log.String())), 1, 2)
 	u.fail("audit", "verify", u.file("removed.log", strings.Join(removed, ""))).says("line 2")
 	u.fail("audit", "verify", os.DevNull).says("no audit records")
+}
+
+func TestBootstrapFromAfarNeedsTheSealKey(t *testing.T) {
+	t.Parallel()
+	server := coffertest.NewDurable(t)
+	server.Stop()
+	server.Config.DataDir, server.Config.InitialToken = t.TempDir(), ""
+	server.Start()
+	server.AwaitHealthy()
+	// A proxy's forwarding header makes a caller remote.
+	u := newUser(t)
+	u.server = server
+	u = u.intercepting(func(int64, http.ResponseWriter) bool { return false })
+
+	const secret = "7c9e6679-7425-40de-944b-e07fc1f90ae7"
+	u.fail("acl", "bootstrap").says("--seal-key-file").hides("COFFER_TOKEN")
+	u.with("COFFER_SEAL_KEY="+sealkey.Generate().Encode()).fail("acl", "bootstrap").says("--seal-key-file")
+	u.piping(secret+"\n").run("acl", "bootstrap", "--seal-key-file", u.file("seal.key", server.Config.SealKey), "--out", "token", "-").prints(secret + "\n")
+	u.with("COFFER_TOKEN=" + secret).run("whoami").shows("management")
 }
