@@ -24,7 +24,7 @@ sent. Existing tokens stay as they are.`,
 	keyFile := cmd.Flags().String("seal-key-file", "", "`FILE` with the seal key")
 	out := c.addOutput(cmd, formatToken)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		seal, err := c.optionalSealKeys(cmd.Context(), *keyFile)
+		seal, err := c.sealKeysAtHand(cmd.Context(), *keyFile)
 		if err != nil {
 			return err
 		} else if seal == nil {

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -98,18 +97,6 @@ Needs a management token.`,
 		return out.print(change, trustFields(change))
 	})
 	return cmd
-}
-
-// optionalSealKeys reads the named file, or else COFFER_SEAL_KEY. With neither
-// it returns nil.
-func (c *cli) optionalSealKeys(ctx context.Context, file string) (*sealkey.Set, error) {
-	source := sealkey.Source{File: file}
-	if file == "" {
-		if source.Text = c.getenv("COFFER_SEAL_KEY"); source.Text == "" {
-			return nil, nil //nolint:nilnil // no key is a valid choice
-		}
-	}
-	return sealkey.Load(ctx, source)
 }
 
 func trustFields(change structs.TrustChange) *table {

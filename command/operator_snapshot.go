@@ -78,7 +78,7 @@ or COFFER_SEAL_KEY, it shows that the key opens it and that nobody altered it.`,
 	keyFile := cmd.Flags().String("seal-key-file", "", "`FILE` with the seal key")
 	out := c.addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		seal, err := c.optionalSealKeys(cmd.Context(), *keyFile)
+		seal, err := c.sealKeysAtHand(cmd.Context(), *keyFile)
 		if err != nil {
 			return err
 		}
