@@ -59,6 +59,10 @@ func (n *Node) snapshot(ctx context.Context) error {
 	return nil
 }
 
+// StartLogFile sends later entries to a new file. Once one of them is applied,
+// [Node.Compact] takes every earlier entry off the disk, even amid writes.
+func (n *Node) StartLogFile() error { return n.store.Log.StartFile() }
+
 // Compact takes a snapshot now, and drops the older one and the log behind it.
 func (n *Node) Compact(ctx context.Context) error {
 	if n.fsm.applied.Load() > n.store.Snapshots.Newest().Index {

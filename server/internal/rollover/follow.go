@@ -56,7 +56,15 @@ func (r *Rollover) catchUp(ctx context.Context) (change, error) {
 // completeStage does this member's share of the stage with that generation.
 func (r *Rollover) completeStage(ctx context.Context, generation uint64) (struct{}, error) {
 	c, err := r.catchUp(ctx)
-	if err == nil && c.Generation == generation && c.Stage == compact {
+	switch {
+	case err != nil || c.Generation != generation:
+	case c.Stage == reencrypt && r.logStarted.Load() != generation:
+		// All that the old seal key opens is in the log by now. Ending the file
+		// here lets the next stage delete it.
+		if err = r.store.Node.StartLogFile(); err == nil {
+			r.logStarted.Store(generation)
+		}
+	case c.Stage == compact:
 		err = r.store.Node.Compact(ctx)
 	}
 	return struct{}{}, err

@@ -117,6 +117,8 @@ func TestRestoreOnANewCluster(t *testing.T) {
 	for _, s := range c {
 		s.HTTP(s.Token, http.MethodGet, "/v1/vars", nil).Want(http.StatusForbidden)
 		s.Token = lost.Token
+	}
+	for _, s := range c {
 		s.Stop()
 	}
 	for _, s := range c {

@@ -52,7 +52,7 @@ func openFileLog(cfg Config, known bool, snapshotIndex uint64) (*fileLog, error)
 		return nil, err
 	}
 	l := &fileLog{cfg: cfg, mark: mark}
-	if l.wal, err = openWAL(cfg); err != nil {
+	if l.wal, err = openWAL(cfg, false); err != nil {
 		return nil, errors.Join(err, mark.Close())
 	}
 	if l.end, err = l.wal.LastIndex(); err == nil && known {
@@ -155,9 +155,13 @@ func (l *fileLog) dropThrough(index uint64) error {
 	return l.change(func() error { return l.wal.DeleteRange(0, index) })
 }
 
+func (l *fileLog) startFile() error {
+	return l.change(func() error { return l.reopen(true) })
+}
+
 func (l *fileLog) change(apply func() error) error {
 	if l.broken {
-		if err := l.reopen(); err != nil {
+		if err := l.reopen(false); err != nil {
 			return err
 		}
 	}
@@ -166,13 +170,13 @@ func (l *fileLog) change(apply func() error) error {
 	return err
 }
 
-func (l *fileLog) reopen() error {
+func (l *fileLog) reopen(newSegment bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.wal.Close(); err != nil {
 		return err
 	}
-	reopened, err := openWAL(l.cfg)
+	reopened, err := openWAL(l.cfg, newSegment)
 	if err != nil {
 		return fmt.Errorf("reopen the log: %w", err)
 	}

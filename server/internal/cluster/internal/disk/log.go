@@ -27,6 +27,7 @@ type logBackend interface {
 	append(entries []*raft.Log) error
 	cutFrom(index uint64) error
 	dropThrough(index uint64) error
+	startFile() error
 }
 
 // Log is Raft's log and stable store. Raft must be told to keep every trailing
@@ -219,6 +220,14 @@ func (l *Log) DropThrough(index uint64) error {
 	return nil
 }
 
+// StartFile sends later entries to a new file. A dropped entry leaves the disk
+// only with the last entry of its file.
+func (l *Log) StartFile() error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.backend.startFile()
+}
+
 // Clear removes every entry, covered by the snapshot or not.
 func (l *Log) Clear() error {
 	covered := l.snapshots.Newest().Index
@@ -256,6 +265,7 @@ func (l *Log) SetUint64(key []byte, value uint64) error {
 type memoryLog struct{ *raft.InmemStore }
 
 func (memoryLog) Close() error                              { return nil }
+func (memoryLog) startFile() error                          { return nil }
 func (memoryLog) bounds() (first, last uint64, err error)   { return 0, 0, nil }
 func (m memoryLog) get(index uint64, entry *raft.Log) error { return m.GetLog(index, entry) }
 func (m memoryLog) append(entries []*raft.Log) error        { return m.StoreLogs(entries) }

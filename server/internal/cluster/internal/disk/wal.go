@@ -16,13 +16,14 @@ import (
 	"github.com/hashicorp/raft-wal/types"
 )
 
-func openWAL(cfg Config) (*wal.WAL, error) {
+// openWAL opens the log. With newSegment, later entries go to a file of their own.
+func openWAL(cfg Config, newSegment bool) (*wal.WAL, error) {
 	dir := filepath.Join(cfg.Dir, "log")
 	if err := errors.Join(os.MkdirAll(dir, 0o700), syncDir(cfg.Dir)); err != nil {
 		return nil, err
 	}
 	filer := segment.NewFiler(dir, segmentFiles{VFS: walfs.New(), admit: cfg.Admit})
-	meta := &mendingMetaStore{filer: filer}
+	meta := &mendingMetaStore{filer: filer, sealTail: newSegment}
 	log, err := wal.Open(dir, wal.WithSegmentFiler(filer), wal.WithMetaStore(meta),
 		wal.WithSegmentSize(cfg.SegmentSize), wal.WithLogger(cfg.Logger))
 	if errors.Is(err, types.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
@@ -40,6 +41,8 @@ func openWAL(cfg Config) (*wal.WAL, error) {
 type mendingMetaStore struct {
 	metadb.BoltMetaDB
 	filer *segment.Filer
+	// sealTail starts such a rotation, which raft-wal has no call for.
+	sealTail bool
 }
 
 func (m *mendingMetaStore) Load(dir string) (types.PersistentState, error) {
@@ -63,6 +66,11 @@ func (m *mendingMetaStore) Load(dir string) (types.PersistentState, error) {
 		return state, nil // recorded but not yet created; raft-wal sees to that
 	} else if err != nil {
 		return state, err
+	}
+	if m.sealTail && writer.LastIndex() > 0 {
+		if _, err := writer.ForceSeal(); err != nil {
+			return state, errors.Join(err, writer.Close())
+		}
 	}
 	sealed, indexStart, err := writer.Sealed()
 	last := writer.LastIndex()
