@@ -21,11 +21,13 @@ func (s *Service) ClusterStatus(ctx context.Context, call Call) (structs.Cluster
 	brief, cancel := context.WithTimeout(ctx, statusWait)
 	defer cancel()
 	q := structs.Query{Stale: node.CatchUp(brief) != nil}
-	return Read(ctx, s, call, Operation{Name: "cluster.status", Permit: Operator(acl.OperatorRead)}, q, func(*Reading) (structs.ClusterStatus, error) {
+	return Read(ctx, s, call, Operation{Name: "cluster.status", Permit: Operator(acl.OperatorRead)}, q, func(r *Reading) (structs.ClusterStatus, error) {
+		security := make(chan []string, 1) // alongside, as both wait for a silent member
+		go func() { security <- s.cfg.Weaknesses.List(ctx, r.View) }()
 		members := node.Survey(ctx)
 		leader, _ := node.Leader()
 		status := summarize(members, leader.ID)
-		status.ClusterID, status.Server = node.ClusterID(), node.ID()
+		status.ClusterID, status.Server, status.Security = node.ClusterID(), node.ID(), <-security
 		return status, nil
 	})
 }
