@@ -14,6 +14,7 @@ demo: build
 
 test:
 	go test ./...
+	go test -C e2e/nomadapi -count=1 ./...
 
 # The race detector needs a C compiler.
 test-race:
@@ -33,6 +34,7 @@ test-faults:
 lint:
 	go vet -tags peers,faults ./...
 	golangci-lint run
+	cd e2e/nomadapi && golangci-lint run
 
 # Needs buf.
 generate:
