@@ -37,7 +37,7 @@ Needs the operator capability read. Without it, only addresses are shown.`,
 		for _, line := range status.Security {
 			c.notef("SECURITY: %s", line)
 		}
-		if status.Leader == "" {
+		if status.Leader == "" || status.FailureTolerance < 0 {
 			return errNoLeader
 		}
 		return nil
@@ -45,7 +45,7 @@ Needs the operator capability read. Without it, only addresses are shown.`,
 	return cmd
 }
 
-var errNoLeader = withHint(errors.New("the cluster has no leader"),
+var errNoLeader = withHint(errors.New("the cluster has no leader with a quorum"),
 	`Bring the missing servers back. If they are gone for good, see "coffer operator recover --help".`)
 
 func printPublicStatus(ctx context.Context, client *api.Client, out *output) (err error) {

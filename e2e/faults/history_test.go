@@ -107,6 +107,8 @@ func (h *history) perform(client int, r request) bool {
 	switch {
 	case err == nil:
 		e.response.outcome = done
+	case r.patches() && errors.Is(err, structs.ErrNotFound):
+		e.response.outcome, shown = conflict, map[int]structs.Variable{r.side: {}}
 	case errors.As(err, &single):
 		e.response.outcome, shown = conflict, map[int]structs.Variable{r.side: single.Current}
 	case errors.As(err, &several):

@@ -15,12 +15,15 @@ import (
 // value is a variable's items; zero if it is absent. Each write has a tag of
 // its own, which it puts in the item "tag" and in the others that it sets. So
 // the tag can stand for the ModifyIndex, which an unanswered write never learns.
-type value struct{ tag, a, b string }
+// A patch sets a or b, and never base.
+type value struct{ tag, base, a, b string }
 
-func valueOf(v structs.Variable) value { return value{v.Items["tag"], v.Items["a"], v.Items["b"]} }
+func valueOf(v structs.Variable) value {
+	return value{v.Items["tag"], v.Items["base"], v.Items["a"], v.Items["b"]}
+}
 
 func whole(tag string) structs.Content {
-	return structs.Content{Items: structs.Items{"tag": tag, "a": tag, "b": tag}}
+	return structs.Content{Items: structs.Items{"tag": tag, "base": tag, "a": tag, "b": tag}}
 }
 
 // pair is two variables that transactions change together.
@@ -46,6 +49,8 @@ type request struct {
 	expected [2]string // tags
 }
 
+func (r request) patches() bool { return r.verb == verbPatchA || r.verb == verbPatchB }
+
 type outcome string
 
 const (
@@ -63,11 +68,14 @@ type response struct {
 
 // apply is what a single, faultless server would do.
 func (p pair) apply(r request) (next pair, applied bool) {
-	next = p
+	next, written := p, value{r.tag, r.tag, r.tag, r.tag}
+	if r.patches() && p[r.side] == (value{}) {
+		return p, false
+	}
 	switch r.verb {
 	case verbRead:
 	case verbPut:
-		next[r.side] = value{r.tag, r.tag, r.tag}
+		next[r.side] = written
 	case verbPatchA:
 		next[r.side].tag, next[r.side].a = r.tag, r.tag
 	case verbPatchB:
@@ -77,13 +85,13 @@ func (p pair) apply(r request) (next pair, applied bool) {
 			return p, false
 		}
 		if next[r.side] = (value{}); r.verb == verbCAS {
-			next[r.side] = value{r.tag, r.tag, r.tag}
+			next[r.side] = written
 		}
 	case verbTxn:
 		if p[0].tag != r.expected[0] || p[1].tag != r.expected[1] {
 			return p, false
 		}
-		next = pair{{r.tag, r.tag, r.tag}, {r.tag, r.tag, r.tag}}
+		next = pair{written, written}
 	}
 	return next, true
 }
