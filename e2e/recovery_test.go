@@ -36,7 +36,7 @@ func takeInventory(t *testing.T, s *harness.Server) (all inventory) {
 	persist(t, func() error {
 		var errs [8]error
 		all.Variables, _, errs[0] = client.Variables(ctx, structs.ListQuery{Namespace: structs.AllNamespaces})
-		all.History, _, errs[1] = client.History(ctx, "nomad/jobs/web", structs.Query{})
+		all.History, errs[1] = client.VariableHistory(ctx, "nomad/jobs/web")
 		all.Namespaces, _, errs[2] = client.Namespaces(ctx, q)
 		all.Policies, _, errs[3] = client.Policies(ctx, q)
 		all.Roles, _, errs[4] = client.Roles(ctx, q)

@@ -69,11 +69,12 @@ func TestClientsCannotTellThatServersFail(t *testing.T) {
 func TestCheckCatchesStaleReads(t *testing.T) {
 	c := startCluster(t, 3)
 	history := newHistory(t, c, structs.Query{Stale: true})
-	load(t, history.clients()...)
 	harness.Eventually(t, func() error {
+		stop := load(t, history.clients()...)
 		c.isolate((c.leader() + 1) % len(c.Servers))
 		time.Sleep(2 * time.Second)
 		c.heal()
+		stop()
 		return history.expect(porcupine.Illegal)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,6 +39,7 @@ type history struct {
 	cluster *cluster
 	query   structs.Query
 	began   time.Time
+	tags    atomic.Int64
 
 	mu       sync.Mutex
 	events   []*event
@@ -70,8 +72,8 @@ func (h *history) clients() (clients []func(context.Context)) {
 	for id := range clientsPerServer * servers {
 		clients = append(clients, func(ctx context.Context) {
 			random := randomFor(1 + id)
-			for n := 0; rest(ctx, time.Duration(random.IntN(20))*time.Millisecond); n++ {
-				r := h.choose(random, fmt.Sprintf("%d.%d", id, n))
+			for rest(ctx, time.Duration(random.IntN(20))*time.Millisecond) {
+				r := h.choose(random, fmt.Sprint(h.tags.Add(1)))
 				if id < servers {
 					r.verb = verbRead
 				}

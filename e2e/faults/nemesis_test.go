@@ -41,6 +41,7 @@ func startCluster(t *testing.T, size int) *cluster {
 	c.Start()
 	c.Bootstrap()
 	for _, s := range c.Servers {
+		s.WaitHealthy() // so that even a stale read knows the token
 		client, err := api.New(api.Config{Addresses: []string{s.URL()}, Token: c.Token, Timeout: requestTimeout})
 		must(t, err)
 		c.clients = append(c.clients, client)

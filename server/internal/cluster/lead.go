@@ -140,7 +140,7 @@ func (n *Node) firstInLine(ctx context.Context, members []Member) (Member, bool)
 // heartbeat timeout. A closed connection is only a hint: this node stands if a
 // majority has lost the leader too, and none of them has a better claim.
 func (n *Node) succeed() {
-	const attempts = 5
+	const attempts = 10
 	for {
 		select {
 		case <-n.leaderLost:
@@ -148,15 +148,18 @@ func (n *Node) succeed() {
 			return
 		}
 		v := n.view.Load()
+		wasHeir := false // once is not enough: the leader may only be reconnecting
 		for range attempts {
 			if !v.isVoter(n.self.ID) || v.ctx.Err() != nil {
 				break
 			}
-			if n.isHeir(v) && n.raft.CurrentTerm() == v.term {
+			isHeir := n.isHeir(v)
+			if wasHeir && isHeir && n.raft.CurrentTerm() == v.term {
 				n.logger.Info("the leader is gone; standing for election", "leader", v.leader.Name)
 				n.transport.campaign()
 				break
 			}
+			wasHeir = isHeir
 			sleep(v.ctx, retryPause)
 		}
 	}

@@ -43,7 +43,7 @@ func (n *Node) report() report {
 		HearsLeader: v.leads || n.network.Hears(v.leader.ID),
 		Term:        n.raft.CurrentTerm(), LastIndex: n.raft.LastIndex(), Applied: n.fsm.applied.Load(),
 	}
-	if err := n.store.Log.Trouble(); err != nil {
+	if err := n.store.Log.Trouble(troubleMemory); err != nil {
 		r.Trouble = err.Error()
 	}
 	if forming := n.forming.Load(); forming != nil {

@@ -34,6 +34,8 @@ const (
 	defaultPatience  = 5 * time.Second
 	defaultMaxStale  = time.Hour
 	retryPause       = 20 * time.Millisecond
+	// troubleMemory is how long a failed write to the disk counts against a node.
+	troubleMemory = defaultPatience + time.Second
 )
 
 // Entry is a committed command.

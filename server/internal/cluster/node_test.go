@@ -113,6 +113,19 @@ func TestWritesGoOnAfterTheLeaderStops(t *testing.T) {
 	followers[0].expect("a", "1")
 }
 
+func TestDeadLeaderIsNoticedByItsClosedConnections(t *testing.T) {
+	t.Parallel()
+	servers := newCluster(t, 3)
+	eventually(t, "an election ahead of the heartbeat timeout", func() bool { // which a busy machine may not manage
+		leader, followers := roles(servers)
+		leader.put("a", "1")
+		leader.crash()
+		followers[0].put("a", "2")
+		leader.start().expect("a", "2")
+		return strings.Contains(followers[0].log.String()+followers[1].log.String(), "the leader is gone")
+	})
+}
+
 func TestIsolatedLeaderServesOnlyStaleReadsAndNotForEver(t *testing.T) {
 	t.Parallel()
 	servers := planCluster(t, 3)

@@ -57,20 +57,22 @@ func (n *Node) propose(ctx context.Context, expired <-chan struct{}, kind entryK
 	if err := ctx.Err(); err != nil {
 		return nil, structs.Errorf(structs.ErrUnavailable, "%w", err)
 	}
-	inDoubt := false
+	var doubt error // the most telling reason why an attempt may have succeeded
 	for {
 		v := n.view.Load()
 		result := n.proposeOnce(ctx, expired, v, version, proposal{kind: kind, data: data})
 		if errors.Is(result.Err, structs.ErrOutcomeUnknown) {
-			inDoubt = true
+			if doubt == nil || !errors.Is(result.Err, errUnconfirmed) {
+				doubt = result.Err
+			}
 		} else if !errors.Is(result.Err, structs.ErrUnavailable) {
 			return result.Payload, result.Err
 		}
 		if n.pause(ctx, v, expired) {
 			continue
 		}
-		if inDoubt {
-			return nil, structs.Errorf(structs.ErrOutcomeUnknown, "the write may or may not have been applied: %s", n.explain(result.Err))
+		if doubt != nil {
+			return nil, structs.Errorf(structs.ErrOutcomeUnknown, "the outcome of the write is unknown: %s", n.explain(doubt))
 		}
 		return nil, structs.Errorf(structs.ErrUnavailable, "%s", n.explain(result.Err))
 	}

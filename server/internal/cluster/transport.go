@@ -200,8 +200,7 @@ func (t *transport) serveAppend(ctx context.Context, payload []byte) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	heartbeat := isHeartbeat(request)
-	if !heartbeat {
+	if !isHeartbeat(request) {
 		trimAppend(request, t.node.store.Snapshots.Newest().Index)
 	}
 	response, err := deliver[raft.AppendEntriesResponse](ctx, t, raft.RPC{Command: request})
@@ -215,7 +214,8 @@ func (t *transport) serveAppend(ctx context.Context, payload []byte) ([]byte, er
 		t.node.progress.raise()
 		t.lull.Reset(lullAfter)
 	}
-	if trouble := t.node.store.Log.Trouble(); trouble != nil && !heartbeat && !response.Success && response.Term == request.Term && !response.NoRetryBackoff {
+	notStored := !response.Success && response.Term == request.Term && !response.NoRetryBackoff
+	if trouble := t.node.store.Log.Trouble(0); notStored && trouble != nil {
 		return nil, trouble // as an error, it makes the leader try the same entries again
 	}
 	return encodeAppended(response), nil

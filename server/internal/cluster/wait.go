@@ -110,7 +110,7 @@ func classify(err error) error {
 func (n *Node) explain(last error) string {
 	v := n.view.Load()
 	_, member := v.member(n.self.ID)
-	issue, trouble := n.joinIssue.Load(), n.store.Log.Trouble()
+	issue, trouble := n.joinIssue.Load(), n.store.Log.Trouble(troubleMemory)
 	switch {
 	case n.ctx.Err() != nil:
 		return errShutdown.Error()

@@ -215,7 +215,7 @@ func TestTornWritesLoseNothingAcknowledged(t *testing.T) {
 	s := open(t, cfg)
 	for index := uint64(1); index <= 40; index++ {
 		full = true
-		if err := s.Log.StoreLogs([]*raft.Log{entry(index), entry(index + 1)}); !errors.Is(err, syscall.ENOSPC) || s.Log.Trouble() == nil {
+		if err := s.Log.StoreLogs([]*raft.Log{entry(index), entry(index + 1)}); !errors.Is(err, syscall.ENOSPC) || s.Log.Trouble(0) == nil {
 			t.Fatalf("a write to a full disk returned %v", err)
 		}
 		if index%3 == 0 {
@@ -223,7 +223,7 @@ func TestTornWritesLoseNothingAcknowledged(t *testing.T) {
 			s = open(t, cfg)
 		}
 		full = false
-		must(t, errors.Join(s.Log.StoreLog(entry(index)), s.Log.Trouble()))
+		must(t, errors.Join(s.Log.StoreLog(entry(index)), s.Log.Trouble(0)))
 	}
 	must(t, s.Close())
 	s = open(t, cfg)

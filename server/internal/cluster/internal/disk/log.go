@@ -40,7 +40,7 @@ type Log struct {
 
 	first, last atomic.Uint64 // 0 when empty
 	written     atomic.Int64
-	trouble     atomic.Pointer[error]
+	trouble     atomic.Pointer[trouble]
 	abandoned   chan struct{}
 
 	writing sync.Mutex
@@ -106,10 +106,18 @@ func (l *Log) Written() int64 { return l.written.Load() }
 // Applied lets the cache forget entries up to index.
 func (l *Log) Applied(index uint64) { l.cache.shrink(appliedCacheLimit, index) }
 
-// Trouble is why the last write failed, or nil if it did not.
-func (l *Log) Trouble() error {
-	if err := l.trouble.Load(); err != nil {
-		return *err
+// trouble is the last write that failed.
+type trouble struct {
+	err  error
+	at   time.Time
+	over atomic.Bool // one has succeeded since
+}
+
+// Trouble is why the last write failed, or any within the given time: a disk
+// that is nearly full takes small writes between the large ones that it refuses.
+func (l *Log) Trouble(within time.Duration) error {
+	if t := l.trouble.Load(); t != nil && (!t.over.Load() || time.Since(t.at) < within) {
+		return t.err
 	}
 	return nil
 }
@@ -122,13 +130,15 @@ func (l *Log) Abandon() { close(l.abandoned) }
 // note records the outcome of a write.
 func (l *Log) note(err error) error {
 	if err == nil {
-		l.trouble.Store(nil)
+		if t := l.trouble.Load(); t != nil {
+			t.over.Store(true)
+		}
 		return nil
 	}
-	trouble := fmt.Errorf("cannot write to the data directory (is the disk full?): %w", err)
-	l.trouble.Store(&trouble)
 	l.logger.Error("cannot write to the data directory; is the disk full?", "error", err)
-	return trouble
+	err = fmt.Errorf("cannot write to the data directory (is the disk full?): %w", err)
+	l.trouble.Store(&trouble{err: err, at: time.Now()})
+	return err
 }
 
 // insist repeats a write whose failure Raft would not survive.
@@ -141,7 +151,7 @@ func (l *Log) insist(write func() error) error {
 		case <-time.After(retryInterval):
 		}
 	}
-	return nil
+	return l.note(nil)
 }
 
 // FirstIndex implements [raft.LogStore].

@@ -132,12 +132,13 @@ func (f segmentFiles) Create(dir, name string, size uint64) (types.WritableFile,
 }
 
 func (f segmentFiles) OpenWriter(dir, name string) (types.WritableFile, error) {
-	if err := syncDir(dir); err != nil { // a crash may have come before the file's first sync
-		return nil, err
-	}
 	file, err := f.VFS.OpenWriter(dir, name)
 	if err != nil {
 		return nil, err
+	}
+	// A crash may have come between a write and its sync, and Raft will take all that it finds for stored.
+	if err := errors.Join(file.Sync(), syncDir(dir)); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	return segmentFile{file, f.admit}, nil
 }
