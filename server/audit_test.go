@@ -1,0 +1,109 @@
+package server_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/coffer/coffer/api/rpc"
+	"github.com/coffer/coffer/internal/auditfile"
+	"github.com/coffer/coffer/internal/coffertest"
+	"github.com/coffer/coffer/server"
+	"github.com/coffer/coffer/structs"
+)
+
+func auditedServer(t *testing.T) *coffertest.Server {
+	return coffertest.NewServer(t, func(c *server.Config) { c.AuditFile = filepath.Join(t.TempDir(), "audit") })
+}
+
+func auditRecords(t *testing.T, s *coffertest.Server) (records []auditfile.Record) {
+	t.Helper()
+	text, err := os.ReadFile(s.Config.AuditFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range bytes.Lines(text) {
+		var record auditfile.Record
+		if err := json.Unmarshal(line, &record); err != nil {
+			t.Fatal(err)
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+func TestAuditRecordsWhoDidWhatOnEitherTransport(t *testing.T) {
+	t.Parallel()
+	s := auditedServer(t)
+	token, workload := s.NewToken(coffertest.Grant("default", "*", "write")), s.NewWorkload("default", structs.WorkloadSpec{Job: "web"})
+	const path, body = "nomad/jobs/web", `{"Items": {"k": "v"}}`
+	setup := len(auditRecords(t, s))
+
+	s.HTTP(token.SecretID, http.MethodPut, "/v1/var/"+path, body).Want(200)
+	s.HTTP(token.SecretID, http.MethodPut, "/v1/var/"+path+"?cas=0", body).Want(409)
+	s.HTTP(token.SecretID, http.MethodGet, "/v1/var/"+path, nil).Want(403)
+	s.HTTP(token.SecretID, http.MethodPut, "/v1/vars/txn", `{"Ops": [{"Op": "set", "Path": "a", "Items": {"k": "v"}}, {"Op": "delete", "Path": "b"}]}`).Want(403)
+	s.HTTP(workload.Token, http.MethodGet, "/v1/self/vars", nil).Want(200)
+	conn, err := grpc.NewClient(s.Config.RPCAddr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+workload.Token)
+	if _, err := rpc.NewVariablesClient(conn).Read(ctx, &rpc.ReadRequest{Path: path}); err != nil {
+		t.Fatal(err)
+	}
+
+	var got []string
+	for _, r := range auditRecords(t, s)[setup:] {
+		who := "somebody"
+		if r.Accessor == token.AccessorID {
+			who = "token"
+		} else if r.Issuer == structs.OwnIssuer && strings.Contains(r.Workload, workload.ID) {
+			who = "workload"
+		}
+		got = append(got, fmt.Sprintln(r.Transport, who, r.Operation, r.Namespace, r.Path, r.Outcome))
+	}
+	want := slices.Collect(strings.Lines(`http token variable.put default nomad/jobs/web allowed
+http token variable.put default nomad/jobs/web done
+http token variable.put default nomad/jobs/web allowed
+http token variable.put default nomad/jobs/web conflict
+http token variable.read default nomad/jobs/web denied
+http token variable.txn.set default a denied
+http token variable.txn.delete default b denied
+http workload self.variables default nomad/jobs/web allowed
+grpc workload variable.read default nomad/jobs/web allowed
+`))
+	if !slices.Equal(got, want) {
+		t.Errorf("the records are\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestStrangersCannotFillTheAuditFile(t *testing.T) {
+	t.Parallel()
+	s := auditedServer(t)
+	const requests = 300
+	for i := range requests {
+		s.HTTP([]string{"", "guess"}[i%2], http.MethodGet, fmt.Sprint("/v1/var/", i), nil).Want(403)
+	}
+	s.Stop()
+	records, counted := auditRecords(t, s), uint64(0)
+	for _, r := range records {
+		if r.Outcome == "denied" {
+			counted += max(r.Count, 1)
+		}
+	}
+	if counted != requests || len(records) > requests/10 {
+		t.Errorf("%d records count %d refusals", len(records), counted)
+	}
+}
