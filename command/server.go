@@ -92,7 +92,7 @@ func superviseServer(ctx context.Context, running *server.Server, hangup <-chan 
 }
 
 func serverURL(cfg server.Config, running *server.Server) string {
-	if cfg.TLSCert != "" {
+	if cfg.TLSCert != "" || cfg.TLSAuto {
 		return "https://" + running.HTTPAddr()
 	}
 	return "http://" + running.HTTPAddr()

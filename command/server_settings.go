@@ -29,6 +29,8 @@ func newServerSettings() *serverSettings {
 
 	f.StringVar(&s.HTTPAddr, "http-addr", server.DefaultHTTPAddr, "`ADDRESS` of the HTTP API")
 	f.StringVar(&s.RPCAddr, "rpc-addr", server.DefaultRPCAddr, "`ADDRESS` of the gRPC API")
+	f.BoolVar(&s.TLSAuto, "tls-auto", false, `serve the API with certificates from the cluster's own CA (see "coffer operator ca")`)
+	f.StringSliceVar(&s.TLSNames, "tls-name", nil, "further DNS `NAMES` or IP addresses for --tls-auto, with commas")
 	f.StringVar(&s.TLSCert, "tls-cert", "", "PEM `FILE` of the API's certificate")
 	f.StringVar(&s.TLSKey, "tls-key", "", "PEM `FILE` of its key")
 	f.StringVar(&s.TLSClientCA, "tls-client-ca", "", "PEM `FILE` of the authorities whose certificate a client must have")

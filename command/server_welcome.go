@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/internal/apica"
 	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server"
 )
@@ -77,6 +78,9 @@ func (c *cli) welcomePersonal(cfg server.Config, url string) error {
 	c.notef("  Token     %s\n\nNext, in another terminal:\n", tokenFile)
 	if url != api.DefaultAddress {
 		c.notef("  export COFFER_ADDR=%s", url)
+	}
+	if cfg.TLSAuto {
+		c.notef("  export COFFER_CACERT=%s", apica.Path(cfg.DataDir))
 	}
 	c.notef("  coffer var put app/db password\n  coffer var get app/db\n")
 	return nil

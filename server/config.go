@@ -49,6 +49,10 @@ type Config struct {
 
 	// TLS for HTTP and gRPC. With TLSClientCA, clients need a certificate too.
 	TLSCert, TLSKey, TLSClientCA string
+	// TLSAuto serves them with certificates from the cluster's own CA instead, for
+	// TLSNames and for the names that the server knows itself by.
+	TLSAuto  bool
+	TLSNames []string
 	// InsecurePlaintext allows HTTP and gRPC without TLS beyond loopback.
 	InsecurePlaintext bool
 	// The operator's own certificates between servers, in place of automatic ones.
@@ -130,6 +134,7 @@ func (c Config) validate() error {
 	if (c.TLSCert == "") != (c.TLSKey == "") || c.TLSClientCA != "" && !c.hasTLS() {
 		faults.Addf("--tls-cert and --tls-key go together, and --tls-client-ca needs them")
 	}
+	faults.Add(c.validateAutoTLS())
 	if c.MaxStale < 0 || c.PolicyTimeout < 0 || c.RateLimit < 0 || c.MaxBlockingQueries < 0 || c.MinTokenTTL < 0 {
 		faults.Addf("a limit cannot be negative")
 	}
@@ -154,7 +159,7 @@ func (c Config) validate() error {
 	return faults.Err()
 }
 
-func (c Config) hasTLS() bool { return c.TLSCert != "" }
+func (c Config) hasTLS() bool { return c.TLSCert != "" || c.TLSAuto }
 
 func isLoopback(listener net.Listener) bool {
 	address, ok := listener.Addr().(*net.TCPAddr)

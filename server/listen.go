@@ -41,7 +41,7 @@ func (s *Server) listen(ctx context.Context, p *parts) error {
 		case cfg.InsecurePlaintext:
 			cfg.Logger.Warn(fmt.Sprintf("SECURITY: %s %s carries tokens and secrets unencrypted", port.flag, port.address))
 		default:
-			return fmt.Errorf("%s %s would carry secrets over the network unencrypted: give --tls-cert and --tls-key, or accept that with --insecure-plaintext", port.flag, port.address)
+			return fmt.Errorf("%s %s would carry secrets over the network unencrypted: give --tls-auto, or --tls-cert and --tls-key, or accept that with --insecure-plaintext", port.flag, port.address)
 		}
 	}
 	return nil
@@ -51,6 +51,9 @@ func (s *Server) apiTLS(p *parts) (*tls.Config, error) {
 	cfg := p.cfg
 	if !cfg.hasTLS() {
 		return nil, nil // no configuration is plaintext
+	}
+	if cfg.TLSAuto {
+		return p.autoTLS.Config(), nil
 	}
 	return apitls.FromFiles(cfg.TLSCert, cfg.TLSKey, cfg.TLSClientCA, cfg.Logger.Named("tls"))
 }

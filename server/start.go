@@ -6,6 +6,7 @@ import (
 
 	"github.com/coffer/coffer/internal/sealkey"
 	"github.com/coffer/coffer/server/internal/admission"
+	"github.com/coffer/coffer/server/internal/apitls"
 	"github.com/coffer/coffer/server/internal/audit"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/cluster"
@@ -36,6 +37,7 @@ type parts struct {
 	weaknesses *weakness.Finder
 	service    *service.Service
 	deliveries *delivery.Controller
+	autoTLS    *apitls.Auto
 }
 
 func (s *Server) start(ctx context.Context, cfg Config) error {
@@ -51,6 +53,7 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 		s.startSnapshots,
 		s.startService,
 		s.startDeliveries,
+		s.startCertificates,
 		s.serve,
 	} {
 		if err := step(ctx, p); err != nil {

@@ -23,13 +23,7 @@ func FromFiles(certFile, keyFile, clientCAFile string, logger hclog.Logger) (*tl
 	if err != nil {
 		return nil, fmt.Errorf("load the API's TLS files: %w", err)
 	}
-	config := &tls.Config{
-		MinVersion: tls.VersionTLS12,
-		NextProtos: []string{"h2", "http/1.1"},
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return files.Current().Certificate, nil
-		},
-	}
+	config := serverConfig(func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return files.Current().Certificate, nil })
 	if clientCAFile != "" {
 		// ClientCAs could not change later. VerifyConnection also runs when a
 		// session is resumed, so a ticket does not outlive a withdrawn CA.
@@ -39,4 +33,8 @@ func FromFiles(certFile, keyFile, clientCAFile string, logger hclog.Logger) (*tl
 		}
 	}
 	return config, nil
+}
+
+func serverConfig(certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, GetCertificate: certificate}
 }

@@ -41,3 +41,12 @@ func (x *exchange) rotateSigner() error {
 func (x *exchange) deleteSigner() error {
 	return x.done(x.service.DeleteSigner(x.ctx, x.call, x.r.PathValue("name")))
 }
+
+func (x *exchange) replaceAPIAuthority() error {
+	certificate, meta, err := x.service.ReplaceAPIAuthority(x.ctx, x.call)
+	if err == nil {
+		x.setWriteMeta(meta)
+		x.send(http.StatusOK, pemType, certificate)
+	}
+	return err
+}

@@ -3,6 +3,7 @@ package service
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/coffer/coffer/acl"
 	"github.com/coffer/coffer/server/internal/telemetry"
@@ -14,9 +15,9 @@ import (
 func (s *Service) Metrics(ctx context.Context, call Call) ([]byte, error) {
 	leaderKnown, _ := s.store.Node.Contact()
 	op := Operation{Name: "metrics.read", Permit: Operator(acl.OperatorRead)}
-	text, _, err := Read(ctx, s, call, op, structs.Query{Stale: !leaderKnown}, func(*Reading) ([]byte, error) {
+	text, _, err := Read(ctx, s, call, op, structs.Query{Stale: !leaderKnown}, func(r *Reading) ([]byte, error) {
 		var text bytes.Buffer
-		err := telemetry.Write(&text)
+		err := errors.Join(telemetry.Write(&text), r.inspectCertificates().WriteMetrics(&text))
 		return text.Bytes(), err
 	})
 	return text, err

@@ -1,0 +1,65 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+
+	"github.com/coffer/coffer/server/internal/apitls"
+	"github.com/coffer/coffer/server/internal/certs"
+)
+
+func (s *Server) startCertificates(ctx context.Context, p *parts) error {
+	cfg := p.cfg
+	s.whileLeader(p, certs.Controller{Store: p.store, Logger: cfg.Logger.Named("certificates")}.Run)
+	if !cfg.TLSAuto {
+		return nil
+	}
+	names, err := certs.ParseNames(slices.Concat(cfg.TLSNames, cfg.ownNames()))
+	if err != nil {
+		return err
+	}
+	p.autoTLS = apitls.OpenAuto(apitls.AutoConfig{
+		DataDir: cfg.DataDir, Names: names, Store: p.store, Seal: p.seal, SealKey: p.trust.SealKey, Logger: cfg.Logger.Named("tls"),
+	})
+	// A server that is its own quorum has its CA on disk by the time it listens.
+	if len(cfg.Join) == 0 && len(p.store.Node.Members()) <= 1 {
+		if err := p.autoTLS.Sync(ctx); err != nil {
+			cfg.Logger.Warn("the API's CA is not ready yet", "error", err)
+		}
+	}
+	s.background(p.autoTLS.Run)
+	return nil
+}
+
+// ownNames are those by which the server is reached even if --tls-name says nothing.
+func (c Config) ownNames() []string {
+	machine, _ := os.Hostname()
+	names := []string{"localhost", "127.0.0.1", "::1", machine}
+	for _, address := range []string{c.HTTPAddr, c.RPCAddr, c.PeerAdvertise} {
+		host, _, _ := net.SplitHostPort(address)
+		names = append(names, host)
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, err := certs.ParseNames([]string{name})
+		return err != nil || net.ParseIP(name).IsUnspecified()
+	})
+}
+
+func (c Config) validateAutoTLS() error {
+	switch {
+	case !c.TLSAuto && len(c.TLSNames) > 0:
+		return errors.New("--tls-name needs --tls-auto")
+	case c.TLSAuto && (c.TLSCert != "" || c.TLSClientCA != ""):
+		return errors.New("--tls-auto cannot be combined with --tls-cert or --tls-client-ca")
+	case c.TLSAuto && c.Dev:
+		return errors.New("--tls-auto keeps its CA in a data directory, which --dev does not have")
+	}
+	if _, err := certs.ParseNames(c.TLSNames); err != nil {
+		return fmt.Errorf("--tls-name: %w", err)
+	}
+	return nil
+}
