@@ -42,6 +42,12 @@ acl {
   enabled = true
 }
 
+# All of the benchmark's connections come from one address.
+limits {
+  http_max_conns_per_client = 0
+  rpc_max_conns_per_client  = 0
+}
+
 consul {
   auto_advertise   = false
   server_auto_join = false
@@ -83,6 +89,8 @@ type Nomad struct {
 	// URL is the first server's, and the issuer of workload identities.
 	URL  string
 	URLs []string
+	// RPCAddrs are the addresses by which the servers name their leader.
+	RPCAddrs []string
 	// Token is the management token.
 	Token string
 
@@ -136,7 +144,7 @@ func (n *Nomad) launch(i, servers int) (serf string, err error) {
 		return "", err
 	}
 	n.URLs = append(n.URLs, "http://"+loopback(ports[0]))
-	n.URL = n.URLs[0]
+	n.URL, n.RPCAddrs = n.URLs[0], append(n.RPCAddrs, loopback(ports[1]))
 	name := "nomad" + strconv.Itoa(i+1)
 	config := fmt.Sprintf(nomadServerConfig, name, ports[0], ports[1], ports[2], servers, n.URL)
 	if n.client && i == 0 {

@@ -32,6 +32,8 @@ type sandbox struct {
 	Dir string
 	// Processes are the peer's servers, in the order of their start.
 	Processes []*process.Process
+
+	commands [][]string // that started them
 }
 
 func newSandbox(name string) (sandbox, error) {
@@ -74,9 +76,18 @@ func (s *sandbox) command(program string, args ...string) *exec.Cmd {
 func (s *sandbox) start(program string, args ...string) (*process.Process, error) {
 	p, err := process.Start(s.command(program, args...))
 	if err == nil {
-		s.Processes = append(s.Processes, p)
+		s.Processes, s.commands = append(s.Processes, p), append(s.commands, append([]string{program}, args...))
 	}
 	return p, err
+}
+
+// Relaunch starts the i-th server again after it has ended, and returns at once.
+func (s *sandbox) Relaunch(i int) error {
+	p, err := process.Start(s.command(s.commands[i][0], s.commands[i][1:]...))
+	if err == nil {
+		s.Processes[i] = p
+	}
+	return err
 }
 
 // run runs a program to its end, and returns its standard output.

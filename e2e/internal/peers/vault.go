@@ -65,7 +65,7 @@ func (v *Vault) boot(ctx context.Context, nodes int) error {
 	}
 	mounted := func(ctx context.Context) error { return v.Call(ctx, http.MethodGet, "/v1/kv/config", nil, nil) }
 	for i, url := range v.URLs {
-		unseal := func(ctx context.Context) error { return v.unseal(ctx, url) }
+		unseal := func(ctx context.Context) error { return v.Unseal(ctx, url) }
 		steps := []step{post(url+"/v1/sys/storage/raft/join", "leader_api_addr", v.URL), unseal}
 		if i == 0 {
 			steps = []step{v.initialize, unseal, post(url+"/v1/sys/mounts/kv", "type", "kv-v2"), mounted}
@@ -110,7 +110,8 @@ func (v *Vault) initialize(ctx context.Context) error {
 	return nil
 }
 
-func (v *Vault) unseal(ctx context.Context, url string) error {
+// Unseal opens the node at url, as it needs after each start.
+func (v *Vault) Unseal(ctx context.Context, url string) error {
 	var status struct{ Sealed bool }
 	if err := call(ctx, http.MethodPut, url+"/v1/sys/unseal", "", map[string]string{"key": v.unsealKey}, &status); err != nil || !status.Sealed {
 		return err
