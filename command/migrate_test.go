@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"crypto/tls"
 	"encoding/pem"
 	"maps"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/coffer/coffer/internal/coffertest"
 	"github.com/coffer/coffer/internal/issuertest"
+	"github.com/coffer/coffer/internal/testpki"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -190,6 +192,18 @@ func TestMigrateVerifiesItsSource(t *testing.T) {
 	elsewhere := httptest.NewServer(http.RedirectHandler(secure.URL, http.StatusTemporaryRedirect))
 	defer elsewhere.Close()
 	m.exits(1, "--source-addr", elsewhere.URL).says("a redirect to")
+}
+
+func TestMigrateShowsItsClientCertificate(t *testing.T) {
+	m, ca := newMove(t, "nomad", nil), testpki.New(t)
+	secure := httptest.NewUnstartedServer(m.source)
+	secure.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("nomad").Pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Pool}
+	secure.StartTLS()
+	defer secure.Close()
+	client := ca.Issue("operator")
+	m.applyExits(0, "--source-addr", secure.URL, "--source-ca-cert", ca.File, "--source-client-cert", client.CertFile, "--source-client-key", client.KeyFile).
+		shows("keys copied", "before Nomad next rotates")
+	m.HTTP(m.platform.Sign(issuertest.Nomad("default", "web", "g", "t")), http.MethodGet, "/v1/var/nomad/jobs/web", nil).Want(http.StatusOK)
 }
 
 func TestMigrateFromNomadKeepsAccess(t *testing.T) {

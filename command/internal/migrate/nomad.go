@@ -108,7 +108,7 @@ func (r *nomadReader) readVariables(ctx context.Context) error {
 		Lock  *struct{}
 	}
 	found, err := inParallel(ctx, keys, r.plan.progress("Reading", len(keys)), func(ctx context.Context, key structs.Key) (*stored, error) {
-		if key.Validate() != nil {
+		if !isStorable(key) {
 			return nil, nil // a path such as a//b would read another variable
 		}
 		v, err := fetch[stored](ctx, r.source, "/v1/var/"+key.Path, url.Values{"namespace": {key.Namespace}})

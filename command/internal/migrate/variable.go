@@ -22,6 +22,8 @@ type variable struct {
 	has   int
 }
 
+func isStorable(key structs.Key) bool { return key.Validate() == nil }
+
 func (p *Plan) addVariable(key structs.Key, detail string, versions ...structs.Items) {
 	var faults structs.Faults
 	faults.Add(key.Validate())

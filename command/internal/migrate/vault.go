@@ -86,6 +86,8 @@ func (r *vaultReader) findEngine(ctx context.Context) error {
 	}]](ctx, r.source, "/v1/sys/internal/ui/mounts/"+r.Mount, nil)
 	if hasStatus(err, http.StatusForbidden) {
 		return fmt.Errorf("the source has no mount %q, or its token is not valid there: %w", r.Mount, err)
+	} else if hasStatus(err, http.StatusNotFound) {
+		return fmt.Errorf("the source is not Vault or OpenBao, or lacks that namespace: %w", err)
 	} else if err != nil {
 		return err
 	}
@@ -197,7 +199,7 @@ type vaultVersion struct {
 
 func (r *vaultReader) readSecret(ctx context.Context, name string) (vaultSecret, error) {
 	secret := vaultSecret{name: name}
-	if r.key(name).Validate() != nil {
+	if !isStorable(r.key(name)) {
 		return secret, nil
 	}
 	current, err := r.readVersion(ctx, name, nil)
@@ -286,7 +288,7 @@ func (r *vaultReader) planSecrets(secrets []vaultSecret) {
 		case secret.forbidden:
 			r.unreadable(secret.name, "the source's token may not read "+origin)
 			continue
-		case len(secret.versions) == 0 && key.Validate() == nil:
+		case len(secret.versions) == 0 && isStorable(key):
 			r.plan.warn("%q is left out: its current version is deleted", origin)
 			continue
 		}
