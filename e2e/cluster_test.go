@@ -97,7 +97,12 @@ func TestEveryServerSeesAChangeOnItsNextRequest(t *testing.T) {
 			expectOn(t, c.Servers[(round+1)%3], "a", value)
 		}
 
-		persist(t, func() error { return through.DeleteToken(t.Context(), token.AccessorID) })
+		persist(t, func() error {
+			if err := through.DeleteToken(t.Context(), token.AccessorID); !errors.Is(err, structs.ErrInvalid) {
+				return err
+			}
+			return nil // an attempt that got no answer has deleted it
+		})
 		for _, s := range c.Servers {
 			revoked := s.Client().WithToken(token.SecretID)
 			persist(t, func() (err error) {

@@ -45,13 +45,15 @@ func (r *revoker) churn(ctx context.Context) {
 		r.mu.Lock()
 		r.live = token.SecretID
 		r.mu.Unlock()
-		for rest(ctx, 100*time.Millisecond) {
-			if err := next().DeleteToken(r.t.Context(), token.AccessorID); errors.Is(err, structs.ErrNotFound) || tolerate(r.t, err) {
+		for inDoubt := false; rest(ctx, 100*time.Millisecond); {
+			err := next().DeleteToken(r.t.Context(), token.AccessorID)
+			if gone := inDoubt && errors.Is(err, structs.ErrInvalid); gone || tolerate(r.t, err) {
 				r.mu.Lock()
 				r.revoked = append(r.revoked, token.SecretID)
 				r.mu.Unlock()
 				break
 			}
+			inDoubt = inDoubt || errors.Is(err, structs.ErrOutcomeUnknown)
 		}
 	}
 }

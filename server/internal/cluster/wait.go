@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -96,10 +97,10 @@ func (n *Node) await(ctx context.Context, start func() raft.Future) error {
 
 // classify says whether what Raft failed to do may yet happen.
 func classify(err error) error {
-	switch err { //nolint:errorlint // Raft returns these bare
-	case nil:
+	switch {
+	case err == nil:
 		return nil
-	case raft.ErrNotLeader, raft.ErrLeadershipTransferInProgress, raft.ErrEnqueueTimeout:
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress), errors.Is(err, raft.ErrEnqueueTimeout):
 		return errNotLeader
 	default:
 		return structs.Errorf(structs.ErrOutcomeUnknown, "%v", err)
