@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 
 	"github.com/hashicorp/go-hclog"
@@ -56,6 +57,10 @@ func Serve(kind Kind, register func(grpc.ServiceRegistrar)) {
 // that pipe and never writes, so it closes however the server dies.
 func exitWithServer() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
+	if sockets := os.Getenv(goplugin.EnvUnixSocketDir); sockets != "" { // the server cannot clean up now
+		_ = os.RemoveAll(sockets)
+		_ = os.Remove(filepath.Dir(sockets))
+	}
 	os.Exit(0)
 }
 

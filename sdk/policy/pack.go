@@ -129,7 +129,7 @@ func (p VariablePolicy[C]) WithRemediation(mend func(ctx context.Context, w Writ
 	return p
 }
 
-func (p VariablePolicy[C]) define() definition[C] { return p.def }
+func (p VariablePolicy[C]) define() definition[C] { return p.def } //nolint:unused // called through Policy
 
 // A SetPolicy judges many variables together.
 type SetPolicy[C any] struct{ def definition[C] }
@@ -147,7 +147,7 @@ func (p SetPolicy[C]) WithLevel(level Level) SetPolicy[C] {
 	return p
 }
 
-func (p SetPolicy[C]) define() definition[C] { return p.def }
+func (p SetPolicy[C]) define() definition[C] { return p.def } //nolint:unused // called through Policy
 
 const (
 	maxPolicies          = 100

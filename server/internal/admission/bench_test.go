@@ -7,8 +7,22 @@ import (
 
 	"github.com/coffer/coffer/api"
 	"github.com/coffer/coffer/internal/coffertest"
+	"github.com/coffer/coffer/server/internal/admission"
+	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )
+
+func TestWithNoPackAWriteAllocatesNothingMore(t *testing.T) {
+	engine, view := admission.New(admission.Config{}), state.New().View()
+	allocations := testing.AllocsPerRun(1000, func() {
+		if engine.Covers(view, structs.Key{Namespace: "default", Path: "app"}) {
+			t.Error("it is covered")
+		}
+	})
+	if allocations != 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
 
 // BenchmarkWrite is one client's put over HTTP. The server is in memory, so that
 // no disk hides the cost of a pack.

@@ -280,6 +280,9 @@ func TestPluginDiesWithAKilledServer(t *testing.T) {
 		t.Fatalf("the server started no plugin: %v", err)
 	}
 	eventually(t, "the plugin is gone", func() bool { return gone(string(pid)) })
+	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
+		t.Errorf("it left %v behind (%v)", left, err)
+	}
 }
 
 func TestOutputIsWithheldWhileARecentSecretIsForgotten(t *testing.T) {
