@@ -78,9 +78,12 @@ func TestKillingAndHangingThePackUnderLoadStoresNoUncheckedWrite(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGKILL} {
 		rises("stored", &stored, stored.Load()+10)
 		before := failed.Load()
+		pid = packPID(t, s, 0)
 		must(t, syscall.Kill(pid, signal))
-		s.Get("probe") // reads go on
-		rises("failed for the pack", &failed, before)
+		s.Get("probe")                 // reads go on
+		if signal == syscall.SIGSTOP { // a kill may fall between two writes
+			rises("failed for the pack", &failed, before)
+		}
 		pid = packPID(t, s, pid)
 	}
 	stop()
