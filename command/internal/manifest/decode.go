@@ -27,13 +27,17 @@ type blocks map[string]func(label string, body *hclsyntax.Body)
 var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 
 // spellings are the names whose words cannot be told from their case.
-var spellings = map[string]string{"JWKSURL": "jwks_url", "CACert": "ca_cert", "DNSNames": "dns_names", "IPAddresses": "ip_addresses"}
+var spellings = map[string]string{"JWKSURL": "jwks_url", "CACert": "ca_cert"}
 
 // fieldsOf returns the fields of the struct that pointer points to, in snake case.
 func fieldsOf(pointer any) fields {
 	found := fields{}
 	for field, value := range reflect.ValueOf(pointer).Elem().Fields() {
-		if !field.Anonymous {
+		switch {
+		case field.Type == reflect.TypeFor[structs.Revision]():
+		case field.Anonymous:
+			maps.Copy(found, fieldsOf(value.Addr().Interface()))
+		default:
 			name := cmp.Or(spellings[field.Name], strings.ToLower(wordStart.ReplaceAllString(field.Name, "${1}_$2")))
 			found[name] = value.Addr().Interface()
 		}

@@ -28,7 +28,10 @@ const (
 	maxReplySize   = 8 << 20
 )
 
-var errLostRace = errors.New("another write to the key came first")
+var (
+	errLostRace    = errors.New("another write to the key came first")
+	errNotVersion2 = fmt.Errorf("%w: the mount is not of KV version 2", provider.ErrInvalid)
+)
 
 // mount is where a destination's config points.
 type mount struct {
@@ -92,6 +95,21 @@ func openKey(r provider.Request) (key, error) {
 	return key{mount: m, path: r.Target["path"], token: r.Config["token"]}, nil
 }
 
+// checkMount asks as Vault's own client does. A version 1 mount would take our
+// writes for two unrelated secrets, and never prove them gone.
+func (k key) checkMount(ctx context.Context) error {
+	var reply struct {
+		Data struct{ Options struct{ Version string } }
+	}
+	err := k.call(ctx, http.MethodGet, "sys/internal/ui/mounts/"+k.mount.name, nil, &reply)
+	if err == nil && reply.Data.Options.Version != "2" {
+		return errNotVersion2
+	}
+	return err
+}
+
+func (k key) route(area string) string { return k.mount.name + "/" + area + "/" + k.path }
+
 func (k key) metadata(ctx context.Context) (metadata, error) {
 	var reply struct {
 		Data *struct {
@@ -99,36 +117,36 @@ func (k key) metadata(ctx context.Context) (metadata, error) {
 			Versions map[string]json.RawMessage
 		}
 	}
-	if err := k.call(ctx, http.MethodGet, "metadata", nil, &reply); err != nil {
+	if err := k.call(ctx, http.MethodGet, k.route("metadata"), nil, &reply); err != nil {
 		return metadata{}, err
 	}
 	if reply.Data == nil || reply.Data.Versions == nil {
-		return metadata{}, fmt.Errorf("%w: the mount is not of KV version 2", provider.ErrInvalid)
+		return metadata{}, errNotVersion2
 	}
 	return reply.Data.metadata, nil
 }
 
 func (k key) setCustomMetadata(ctx context.Context, custom map[string]string) error {
-	return k.call(ctx, http.MethodPost, "metadata", map[string]any{"custom_metadata": custom}, nil)
+	return k.call(ctx, http.MethodPost, k.route("metadata"), map[string]any{"custom_metadata": custom}, nil)
 }
 
 func (k key) deleteMetadata(ctx context.Context) error {
-	return k.call(ctx, http.MethodDelete, "metadata", nil, nil)
+	return k.call(ctx, http.MethodDelete, k.route("metadata"), nil, nil)
 }
 
 func (k key) data(ctx context.Context) (map[string]any, error) {
 	var reply struct{ Data struct{ Data map[string]any } }
-	err := k.call(ctx, http.MethodGet, "data", nil, &reply)
+	err := k.call(ctx, http.MethodGet, k.route("data"), nil, &reply)
 	return reply.Data.Data, err
 }
 
 func (k key) setData(ctx context.Context, items map[string]string, cas uint64) error {
 	var reply struct{ Data struct{ Version uint64 } }
-	return k.call(ctx, http.MethodPost, "data", map[string]any{"data": items, "options": map[string]uint64{"cas": cas}}, &reply)
+	return k.call(ctx, http.MethodPost, k.route("data"), map[string]any{"data": items, "options": map[string]uint64{"cas": cas}}, &reply)
 }
 
-func (k key) call(ctx context.Context, method, area string, body map[string]any, reply any) error {
-	status, answer, err := k.send(ctx, method, area, body)
+func (k key) call(ctx context.Context, method, route string, body map[string]any, reply any) error {
+	status, answer, err := k.send(ctx, method, route, body)
 	switch {
 	case err != nil:
 		return err
@@ -140,7 +158,7 @@ func (k key) call(ctx context.Context, method, area string, body map[string]any,
 	return nil
 }
 
-func (k key) send(ctx context.Context, method, area string, body map[string]any) (status int, answer []byte, err error) {
+func (k key) send(ctx context.Context, method, route string, body map[string]any) (status int, answer []byte, err error) {
 	var payload []byte
 	if body != nil {
 		payload, _ = json.Marshal(body) // maps of strings and numbers always encode
@@ -148,7 +166,7 @@ func (k key) send(ctx context.Context, method, area string, body map[string]any)
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	address := k.mount.address
-	address.Path = "/v1/" + k.mount.name + "/" + area + "/" + k.path
+	address.Path = "/v1/" + route
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(payload))
 	if err != nil {
 		return 0, nil, fmt.Errorf("%w: %w", provider.ErrInvalid, err)

@@ -77,6 +77,9 @@ func (Provider) Claim(ctx context.Context, r provider.Request) (adopted bool, er
 
 // create proves by a check-and-set of 0 that the key had no data before.
 func create(ctx context.Context, k key, r provider.Request) error {
+	if err := k.checkMount(ctx); err != nil {
+		return err
+	}
 	if err := k.setCustomMetadata(ctx, metadata{}.marked(provider.Mark{Owner: r.Owner, Generation: r.Generation})); err != nil {
 		return err
 	}
