@@ -26,11 +26,13 @@ const DefaultGeneratedLength = 32
 // Manifest declares objects, and owns them. It holds no secret.
 type Manifest struct {
 	Name         string
-	Destinations []Destination         `json:",omitempty"`
-	Variables    []DeclaredVariable    `json:",omitempty"`
-	Namespaces   []Declared[Namespace] `json:",omitempty"`
-	Policies     []Declared[Policy]    `json:",omitempty"`
-	Issuers      []Declared[Issuer]    `json:",omitempty"`
+	Destinations []Destination           `json:",omitempty"`
+	Variables    []DeclaredVariable      `json:",omitempty"`
+	Namespaces   []Declared[Namespace]   `json:",omitempty"`
+	Policies     []Declared[Policy]      `json:",omitempty"`
+	Issuers      []Declared[Issuer]      `json:",omitempty"`
+	Signers      []Declared[Signer]      `json:",omitempty"`
+	Certificates []Declared[Certificate] `json:",omitempty"`
 }
 
 // Declared is an object in a manifest.
@@ -130,7 +132,7 @@ func (m Manifest) Validate() error {
 }
 
 func (m Manifest) objects() int {
-	n := len(m.Destinations) + len(m.Variables) + len(m.Namespaces) + len(m.Policies) + len(m.Issuers)
+	n := len(m.Destinations) + len(m.Variables) + len(m.Namespaces) + len(m.Policies) + len(m.Issuers) + len(m.Signers) + len(m.Certificates)
 	for _, v := range m.Variables {
 		n += len(v.Deliver)
 	}

@@ -61,12 +61,21 @@ func (p *parser) manifest(body *hclsyntax.Body) structs.Manifest {
 		"issuer": func(name string, body *hclsyntax.Body) {
 			m.Issuers = append(m.Issuers, declare(p, structs.Issuer{Name: name}, body, "name"))
 		},
+		"signer": func(name string, body *hclsyntax.Body) {
+			m.Signers = append(m.Signers, declare(p, structs.Signer{Name: name}, body, "name", "status"))
+		},
+		"certificate": func(path string, body *hclsyntax.Body) {
+			m.Certificates = append(m.Certificates, declare(p, structs.Certificate{Path: path}, body, "path", "status"))
+		},
 	})
 	if headers != 1 {
 		p.faults.Addf(`%s: a file needs exactly one block such as manifest "shop" {}, which names the owner of all the rest`, body.SrcRange.Filename)
 	}
 	for i := range m.Variables {
 		m.Variables[i].Namespace = cmp.Or(m.Variables[i].Namespace, namespace)
+	}
+	for i := range m.Certificates {
+		m.Certificates[i].Spec.Namespace = cmp.Or(m.Certificates[i].Spec.Namespace, namespace)
 	}
 	return m
 }

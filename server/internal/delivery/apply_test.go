@@ -287,6 +287,35 @@ issuer "nomad" {
 	f.Must("GET", "/v1/namespace/old", nil)
 }
 
+func TestACertificateIsIssuedOnceAndGoesWithItsSigner(t *testing.T) {
+	f := newFixture(t)
+	file := f.file("shop", report+`namespace "web" {}
+signer "internal" {
+  allowed_names = ["*.shop.example"]
+  namespaces    = ["web"]
+}
+certificate "tls/api" {
+  namespace = "web"
+  signer    = "internal"
+  names     = ["api.shop.example"]
+  validity  = "48h"
+}`)
+	f.refuse("other.example", "plan", f.edit(file, "api.shop.example", "other.example"))
+	f.refuse("a certificate too", "plan", f.edit(file, `variable "jobs/report" {`, "variable \"tls/api\" {\nnamespace = \"web\""))
+	f.apply(file)
+	leaf := f.Get("tls/api?namespace=web").Items[structs.CertificateItem]
+	f.wantPlan(file)
+	f.apply(f.edit(file, "reporter", "another"))
+	if got := f.Get("tls/api?namespace=web").Items[structs.CertificateItem]; got != leaf || !strings.Contains(leaf, "BEGIN CERTIFICATE") {
+		t.Errorf("the leaf went from %q to %q", leaf, got)
+	}
+	f.apply(file)
+	f.wantPlan(f.edit(file, "48h", "72h"), "update certificate tls/api validity")
+	f.run("destroy", "--yes", file)
+	f.HTTP(f.Token, "GET", "/v1/namespace/web", nil).Want(404)
+	f.HTTP(f.Token, "GET", "/v1/signer/internal", nil).Want(404, "internal")
+}
+
 func TestAnItemThatWasPlainIsNoGoodAsASecret(t *testing.T) {
 	f := newFixture(t)
 	f.Put("app", structs.Items{"kept": "from before"})

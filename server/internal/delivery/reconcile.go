@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/certs"
 	"github.com/coffer/coffer/server/internal/service"
 	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/state"
@@ -31,8 +32,9 @@ type reconciler struct {
 	declared map[string]bool
 	// unclaimed holds the IDs of the deliveries that are not yet in the journal.
 	unclaimed []string
-	// purged holds the variables that go away.
-	purged map[structs.Key]bool
+	// kept and purged hold the variables, certificates' included, that the
+	// manifest declares and that it does away with.
+	kept, purged map[structs.Key]bool
 
 	invalid, conflicts structs.Faults
 }
@@ -44,6 +46,7 @@ func newReconciler(cfg Config, w *service.Writing, want *desired) *reconciler {
 		generated: map[string]structs.Items{},
 		contents:  map[structs.Key]structs.Content{},
 		declared:  map[string]bool{},
+		kept:      map[structs.Key]bool{},
 		purged:    map[structs.Key]bool{},
 	}
 }
@@ -106,17 +109,24 @@ type ref struct{ kind, name string }
 
 func (o ref) id() string { return o.kind + "/" + o.name }
 
+// key returns the variable that the object is named after, if it is.
+func (o ref) key() (_ structs.Key, ok bool) {
+	if o.kind == certificateKind {
+		return certs.KeyOf(o.name), true
+	}
+	return parseVariableID(o.name), o.kind == variableKind || o.kind == deliveryKind
+}
+
 func (o ref) String() string {
-	if o.kind == variableKind {
-		return "variable " + parseVariableID(o.name).String()
+	if key, ok := o.key(); ok {
+		return o.kind + " " + key.String()
 	}
 	return fmt.Sprintf("%s %.128q", o.kind, o.name)
 }
 
 func (r *reconciler) note(action structs.Action, o ref, details ...string) {
 	change := structs.Change{Action: action, Kind: o.kind, Name: o.name, Details: details}
-	if o.kind == variableKind || o.kind == deliveryKind {
-		key := parseVariableID(o.name)
+	if key, ok := o.key(); ok {
 		change.Namespace, change.Name = key.Namespace, key.Path
 	}
 	r.plan.Changes = append(r.plan.Changes, change)

@@ -6,14 +6,16 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/certs"
 	"github.com/coffer/coffer/server/internal/issuer"
 	"github.com/coffer/coffer/server/internal/service"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )
 
-// The kinds of change that are not one record.
+// The kinds of change that need treatment of their own.
 const (
+	certificateKind = "certificate"
 	variableKind    = "variable"
 	destinationKind = "destination"
 	deliveryKind    = "delivery"
@@ -34,9 +36,11 @@ var (
 		service.RemovePolicy(r.Tx, name)
 		return nil
 	}}
-	issuers = kind{"issuer", state.Kind[*storepb.Issuer](), func(r *reconciler, name string) error { return issuer.Delete(r.Tx, name) }}
+	issuers      = kind{"issuer", state.Kind[*storepb.Issuer](), func(r *reconciler, name string) error { return issuer.Delete(r.Tx, name) }}
+	signers      = kind{"signer", state.Kind[*storepb.Signer](), func(r *reconciler, name string) error { return certs.DeleteSigner(r.Tx, name) }}
+	certificates = kind{certificateKind, state.Kind[*storepb.Certificate](), (*reconciler).removeCertificate}
 
-	removalOrder = []kind{{name: variableKind}, issuers, policies, namespaces}
+	removalOrder = []kind{{name: variableKind}, certificates, signers, issuers, policies, namespaces}
 )
 
 func (r *reconciler) putObjects() {
@@ -48,6 +52,14 @@ func (r *reconciler) putObjects() {
 	}
 	for _, i := range r.want.Issuers {
 		r.putObject(issuers, i.Spec.Name, i.Adopt, func() error { return r.cfg.Issuers.Put(r.Tx, i.Spec) })
+	}
+	for _, s := range r.want.Signers {
+		r.putObject(signers, s.Spec.Name, s.Adopt, func() error { return certs.PutSigner(r.Tx, s.Spec, r.Now) })
+	}
+	for _, c := range r.want.Certificates {
+		key := c.Spec.WithDefaults().Key()
+		r.kept[key] = true
+		r.putObject(certificates, certs.ID(key), c.Adopt, func() error { return certs.PutCertificate(r.Tx, c.Spec, r.Now) })
 	}
 }
 
@@ -86,13 +98,21 @@ func changedFields(a, b proto.Message) (names []string) {
 	return names
 }
 
+func (r *reconciler) removeCertificate(id string) error {
+	key := certs.KeyOf(id)
+	if err := r.willPurge(key); err != nil {
+		return err
+	}
+	return certs.DeleteCertificate(r.Tx, key)
+}
+
 func (r *reconciler) removeNamespace(name string) error {
 	for variable := range r.View.Variables(state.Range{Namespace: name}) {
 		if !r.purged[variable.Key] {
 			return errors.New("it holds variables that stay")
 		}
 	}
-	for key := range r.contents {
+	for key := range r.kept {
 		if key.Namespace == name {
 			return errors.New("the manifest declares variables in it")
 		}

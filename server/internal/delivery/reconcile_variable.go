@@ -39,6 +39,11 @@ func (r *reconciler) putVariable(ctx context.Context, v structs.DeclaredVariable
 		r.conflicts.Addf("%s is managed by %s", o, stored.ManagedBy)
 		return nil
 	}
+	if r.kept[key] && !r.declared[o.id()] {
+		r.invalid.Addf("%s is declared as a certificate too", o)
+		return nil
+	}
+	r.kept[key] = true
 	action, ok := r.own(o, stored != nil, v.Adopt)
 	if !ok {
 		return nil
@@ -158,13 +163,21 @@ func (r *reconciler) removeVariable(key structs.Key, keep bool) error {
 	if keep || stored != nil && stored.ManagedBy != "" {
 		return nil
 	}
-	if stored != nil && stored.Lock != nil {
+	if err := r.willPurge(key); err != nil {
+		return err
+	}
+	r.PurgeVariable(key, "")
+	return nil
+}
+
+// willPurge finds, in time for the plan, what the state machine would refuse.
+func (r *reconciler) willPurge(key structs.Key) error {
+	if stored := r.Variable(key); stored != nil && stored.Lock != nil {
 		return errLocked
 	}
 	for pin := range state.List[*storepb.Pin](r, state.PinID(key, "")) {
 		return fmt.Errorf("%s needs it", pin.Value.Holder)
 	}
-	r.PurgeVariable(key, "")
 	r.purged[key] = true
 	return nil
 }
