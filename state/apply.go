@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,13 +36,13 @@ type batch struct {
 
 // change is a row that replaced another. Either may be nil.
 type change struct {
-	table         string
+	entry         *draftEntry
 	before, after row
 }
 
 func newBatch(v *View) *batch {
 	own := *v.meta
-	v.meta = &own
+	v.meta, v.draft = &own, newDraft(v.txn)
 	return &batch{View: v}
 }
 
@@ -55,7 +56,7 @@ func (b *batch) apply(index uint64, cmd *storepb.Command) (*storepb.Result, erro
 	stamps, err := b.applyOps()
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		for _, c := range slices.Backward(b.undo) {
-			b.write(change{c.table, c.after, c.before})
+			b.draft.set(c.entry, c.before)
 		}
 		*b.meta = before
 		return &storepb.Result{Index: index, Outcome: refused.outcome, Reason: refused.reason}, nil
@@ -130,28 +131,17 @@ func (b *batch) checkPremises() error {
 	return nil
 }
 
-// replace puts after in the place of before. Either may be nil.
+// replace puts after in the place of before. One of them may be nil.
 func replace[R any, P interface {
 	*R
 	row
 }](b *batch, table string, before, after P) {
-	c := change{table: table}
-	if before != nil {
-		c.before = before
-	}
-	if after != nil {
+	c := change{entry: b.draft.entry(table, cmp.Or(after, before).id())}
+	if c.before = c.entry.current; after != nil {
 		c.after = after
 	}
-	b.write(c)
+	b.draft.set(c.entry, c.after)
 	b.undo = append(b.undo, c)
-}
-
-func (b *batch) write(c change) {
-	if c.after != nil {
-		must(b.txn.Insert(c.table, c.after))
-	} else if c.before != nil {
-		must(b.txn.Delete(c.table, c.before))
-	}
 }
 
 func (b *batch) updateTally(name string, update func(*tally)) {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"unique"
 
@@ -168,11 +169,7 @@ func (b *batch) store(before, after *Variable, noticed bool) {
 			replace(b, table, from, to)
 		}
 	}
-	either := after
-	if either == nil {
-		either = before
-	}
-	b.updateTally(either.Namespace, func(t *tally) {
+	b.updateTally(cmp.Or(after, before).Namespace, func(t *tally) {
 		t.bytes += after.size() - before.size()
 		if noticed {
 			t.changeIndex = b.index

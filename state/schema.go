@@ -81,6 +81,10 @@ func kindTally(kind string) string { return "kind:" + kind }
 
 // first returns the row with the given ID, or nil.
 func first[R any](v *View, table string, id rowID) *R {
+	if v.draft != nil {
+		result, _ := any(v.draft.entry(table, id).current).(*R)
+		return result
+	}
 	changed, found, err := v.txn.FirstWatch(table, primary, id)
 	must(err)
 	v.watch(changed)
@@ -91,6 +95,7 @@ func first[R any](v *View, table string, id rowID) *R {
 // scan yields, in order, the rows whose ID starts with prefix.
 func scan[R any](v *View, table string, prefix rowID) iter.Seq[*R] {
 	return func(yield func(*R) bool) {
+		v.draft.flush()
 		rows, err := v.txn.Get(table, primary+"_prefix", prefix)
 		must(err)
 		v.watch(rows.WatchCh())
@@ -101,6 +106,7 @@ func scan[R any](v *View, table string, prefix rowID) iter.Seq[*R] {
 // seek yields the rows from start to one end of the table. It watches nothing.
 func seek[R any](v *View, table string, start rowID, reverse bool) iter.Seq[*R] {
 	return func(yield func(*R) bool) {
+		v.draft.flush()
 		bound := v.txn.LowerBound
 		if reverse {
 			bound = v.txn.ReverseLowerBound

@@ -93,6 +93,7 @@ func (s *Store) Apply(entries []Entry) ([][]byte, error) {
 		}
 	}
 	b.meta.index = entries[len(entries)-1].Index
+	b.draft.flush()
 	must(txn.Insert(metaTable, b.meta))
 	txn.Commit()
 	s.index.Store(b.meta.index)

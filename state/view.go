@@ -9,6 +9,7 @@ type View struct {
 	meta     *meta
 	replaced <-chan struct{}
 	watches  memdb.WatchSet
+	draft    *draft // only while commands are being applied
 }
 
 // Watching returns the same state, but each read through it adds to watches a

@@ -1,0 +1,58 @@
+package state
+
+import "github.com/hashicorp/go-memdb"
+
+// draft holds the rows that a batch has looked up or changed, and hands memdb
+// the changes together. In memdb every read after a write makes the next write
+// copy its whole path again, and a change that is taken back would still wake
+// its watchers.
+type draft struct {
+	txn     *memdb.Txn
+	entries map[draftKey]*draftEntry
+	changed []*draftEntry // since the last flush
+}
+
+type draftKey struct{ table, id string }
+
+// draftEntry is a row as memdb has it and as it is now. Either may be nil.
+type draftEntry struct {
+	table           string
+	stored, current row
+}
+
+func newDraft(txn *memdb.Txn) *draft { return &draft{txn: txn, entries: map[draftKey]*draftEntry{}} }
+
+func (d *draft) entry(table string, id rowID) *draftEntry {
+	e := d.entries[draftKey{table, string(id)}]
+	if e == nil {
+		found, err := d.txn.First(table, primary, id)
+		must(err)
+		stored, _ := found.(row)
+		e = &draftEntry{table, stored, stored}
+		d.entries[draftKey{table, string(id)}] = e
+	}
+	return e
+}
+
+func (d *draft) set(e *draftEntry, to row) {
+	e.current = to
+	d.changed = append(d.changed, e)
+}
+
+// flush brings memdb up to date, as it must be before a scan. d may be nil.
+func (d *draft) flush() {
+	if d == nil {
+		return
+	}
+	for _, e := range d.changed {
+		switch {
+		case e.current == e.stored:
+		case e.current == nil:
+			must(d.txn.Delete(e.table, e.stored))
+		default:
+			must(d.txn.Insert(e.table, e.current))
+		}
+		e.stored = e.current
+	}
+	d.changed = d.changed[:0]
+}
