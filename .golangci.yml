@@ -65,6 +65,10 @@ linters:
           files: ["**/command/**", "!$test"]
           deny:
             - {pkg: github.com/coffer/coffer/state, desc: the CLI reaches a server only through api}
+        access:
+          # A migration evaluates the source's policies, but only to warn of differences.
+          files: ["**/command/**", "!**/command/internal/migrate/**", "!$test"]
+          deny:
             - {pkg: github.com/coffer/coffer/acl, desc: the CLI decides no access}
   exclusions:
     presets: [std-error-handling]

@@ -57,6 +57,11 @@ func (c *cli) runServer(ctx context.Context, cfg server.Config) error {
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)
 
+	if c.getenv("GOGC") == "" {
+		pacing, stop := context.WithCancel(ctx)
+		defer stop()
+		go paceCollector(pacing)
+	}
 	welcome, err := c.prepareStart(&cfg)
 	if err != nil {
 		return err
