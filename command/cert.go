@@ -33,8 +33,8 @@ the variable at PATH holds a valid tls.crt, its tls.key, and in ca.crt the
 signer's bundle. No other variable may be at PATH.
 
 Needs write on the path, and a namespace and names that the signer allows.`,
-		Example: `  coffer cert create nomad/jobs/web/tls --signer mesh --name web.svc.internal --usage peer
-  coffer agent --path nomad/jobs/web/tls --dir /run/web/tls`,
+		Example: `  coffer cert create nomad/jobs/web --signer mesh --name web.svc.internal --usage peer
+  coffer agent --token-file web.jwt --dir /run/web/tls`,
 		Args: argCount(1, 1),
 	}
 	flags := cmd.Flags()
@@ -98,7 +98,7 @@ func (c *cli) certStatusCommand() *cobra.Command {
 		Long: `Show a certificate's leaf, when it is renewed, and why not if that fails.
 
 Needs list, read or write on the path.`,
-		Example: "  coffer cert status nomad/jobs/web/tls",
+		Example: "  coffer cert status nomad/jobs/web",
 	})
 }
 
@@ -109,7 +109,7 @@ func (c *cli) certRenewCommand() *cobra.Command {
 		Long: `Issue a new leaf and key now. The old leaf stays valid until it expires.
 
 Needs write on the path.`,
-		Example: "  coffer cert renew nomad/jobs/web/tls",
+		Example: "  coffer cert renew nomad/jobs/web",
 	})
 }
 
@@ -135,7 +135,7 @@ func (c *cli) certDeleteCommand() *cobra.Command {
 it expires.
 
 Needs write on the path.`,
-		Example: "  coffer cert delete nomad/jobs/web/tls",
+		Example: "  coffer cert delete nomad/jobs/web",
 		Args:    argCount(1, 1),
 		RunE: c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if err := client.DeleteCertificate(cmd.Context(), args[0]); err != nil {

@@ -32,7 +32,7 @@ management token.`,
 	flags.AddFlag(settings.flags.Lookup("config"))
 	flags.AddFlag(settings.flags.Lookup("data-dir"))
 	replace := flags.Bool("replace", false, "make a new CA, which every client then needs")
-	yes := flags.Bool("yes", false, "do not ask before --replace")
+	yes := flags.BoolP("yes", "y", false, "do not ask before --replace")
 	cmd.MarkFlagsMutuallyExclusive("replace", "config")
 	cmd.MarkFlagsMutuallyExclusive("replace", "data-dir")
 	out := c.addOutput(cmd)

@@ -167,7 +167,7 @@ Needs a management token.`,
 		Args:    argCount(1, 1),
 	}
 	dropOld := cmd.Flags().Bool("drop-old", false, "remove the other CAs, and reissue every leaf")
-	yes := cmd.Flags().Bool("yes", false, "do not ask before --drop-old")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before --drop-old")
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		if err := c.confirm(cmd.Context(), *yes || !*dropOld, fmt.Sprintf("Stop trusting all that signer %q has issued?", args[0])); err != nil {

@@ -27,7 +27,8 @@ import (
 const (
 	// cacheName holds the CA with its key, wrapped by the seal key.
 	cacheName = "api-ca.sealed"
-	// followInterval is how soon a new seal key, or the CA's expiry, is noticed.
+	// followInterval is how soon the CA's expiry is noticed. A new seal key is
+	// noticed sooner, as its rotation re-encrypts the CA's record.
 	followInterval = time.Second
 	retryPause     = 250 * time.Millisecond
 	// firstCAWait is how long a handshake waits for a new server to get the CA.

@@ -19,6 +19,9 @@ func (x *exchange) readCertificate() error {
 
 func (x *exchange) putCertificate() error {
 	if x.flag("renew") {
+		if x.r.ContentLength != 0 {
+			return invalid("renew takes no body: leave it out to change the certificate")
+		}
 		return x.result(x.service.RenewCertificate(x.ctx, x.call, x.certificateKey()))
 	}
 	var c structs.Certificate
