@@ -36,7 +36,7 @@ func TestFormattingHidesTheKey(t *testing.T) {
 	key := Generate()
 	holder := struct{ key Key }{key}
 	text := fmt.Sprintf("%v %#v %x %+v %#v %v", key, key, key, holder, holder, Source{Text: key.Encode()})
-	for _, secret := range []string{key.Encode(), fmt.Sprint(key.secret()), fmt.Sprintf("%x", key.secret()), fmt.Sprintf("%#v", key.secret())[7:]} {
+	for _, secret := range []string{key.Encode(), fmt.Sprintf("%d", key.secret()), fmt.Sprintf("%x", key.secret()), fmt.Sprintf("%#v", key.secret())[7:]} {
 		if strings.Contains(text, secret) {
 			t.Errorf("%s shows the key", text)
 		}

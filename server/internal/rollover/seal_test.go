@@ -215,3 +215,29 @@ func TestRequestsForAChangeAreChecked(t *testing.T) {
 		t.Errorf("after the rotation: %+v", done)
 	}
 }
+
+func TestAServerThatJoinsBySnapshotHasEveryKey(t *testing.T) {
+	t.Parallel()
+	old, next := sealkey.Generate(), sealkey.Generate()
+	c := coffertest.NewCluster(t, 1, keyFile(t, old, next))
+	first := c[0]
+	first.Put("nomad/jobs", structs.Items{"from": "before"})
+	check(t, rotate(t, first, "")) // which drops the log
+	awaitChange(t, first, isDone)
+	newcomer := join(t, c, keyFile(t, next))
+	newcomer.AwaitHealthy()
+	awaitLog(t, newcomer, "Installed remote snapshot")
+
+	key, err := first.Admin.RotateKey(t.Context(), structs.KeyRotation{})
+	check(t, err)
+	first.Put("nomad/jobs/web", structs.Items{"from": "after"})
+	workload := first.NewWorkload("default", structs.WorkloadSpec{Job: "web"})
+	newcomer.HTTP("", http.MethodGet, "/.well-known/jwks.json", nil).Want(http.StatusOK, key.KeyID)
+
+	coffertest.Eventually(t, func() error { _, err := first.Admin.TransferLeadership(t.Context(), "newcomer"); return err })
+	if leader := append(c, newcomer).Leader(); leader != newcomer {
+		t.Fatalf("%s leads", leader.Config.NodeName)
+	}
+	newcomer.HTTP(workload.Token, http.MethodGet, "/v1/var/nomad/jobs", nil).Want(http.StatusOK, "before")
+	newcomer.HTTP(workload.Token, http.MethodGet, "/v1/var/nomad/jobs/web", nil).Want(http.StatusOK, "after")
+}

@@ -64,7 +64,9 @@ func TestAPeerCertificateNearItsEndIsListed(t *testing.T) {
 	t.Parallel()
 	ca := testpki.New(t)
 	leaf := ca.IssueFor("peer", time.Now().AddDate(0, 0, -85), time.Now().AddDate(0, 0, 5))
-	s := coffertest.NewDurable(t, func(c *server.Config) { c.PeerTLSCert, c.PeerTLSKey, c.PeerTLSCA = leaf.CertFile, leaf.KeyFile, ca.File })
+	s := coffertest.NewDurable(t, func(c *server.Config) {
+		c.PeerTLSCert, c.PeerTLSKey, c.PeerTLSCA = leaf.CertFile, leaf.KeyFile, ca.File
+	})
 	wantLines(t, s, "renew --peer-tls-cert")
 	check(t, os.Chmod(leaf.KeyFile, 0o640))
 	wantLines(t, s, leaf.KeyFile, "renew --peer-tls-cert")
