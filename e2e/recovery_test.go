@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -134,6 +136,42 @@ func TestWholeClusterComesBackFromItsSnapshots(t *testing.T) {
 	if keys := takeInventory(t, leader).Keys; !reflect.DeepEqual(keys, want.Keys) {
 		t.Errorf("after an election the keys are %+v, want %+v", keys, want.Keys)
 	}
+}
+
+func TestServerThatJoinedBySnapshotHasEveryKey(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 1)
+	founder := c.Servers[0]
+	before := furnish(t, founder)
+	founder.Stop()
+	// A recovery leaves only a snapshot, so there is no log for the newcomer to replay.
+	harness.NewCLI(t).MustRun("operator", "recover", "--data-dir", founder.DataDir, "--yes")
+	newcomer := c.NewServer()
+	c.Start()
+	awaitStatus(t, newcomer, 2, 0)
+
+	key, err := founder.Client().RotateKey(t.Context(), structs.KeyRotation{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	storeOn(t, founder, "under/the/new/key", "1")
+	after := registerWeb(t, founder)
+	founder.CLI().MustRun("operator", "peers", "remove", founder.Name)
+	founder.Kill()
+
+	expectOn(t, newcomer, "under/the/new/key", "1")
+	for _, token := range []string{before, after, registerWeb(t, newcomer)} {
+		expectWebCanRead(t, newcomer, token)
+	}
+	response, err := http.Get(newcomer.URL() + "/.well-known/jwks.json") //nolint:noctx // a server on loopback
+	if err != nil {
+		t.Fatal(err)
+	}
+	published, err := io.ReadAll(response.Body)
+	if err := errors.Join(err, response.Body.Close()); err != nil {
+		t.Fatal(err)
+	}
+	expectText(t, string(published), key.KeyID)
 }
 
 func TestLogReplayedLaterGivesTheSameState(t *testing.T) {
