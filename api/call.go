@@ -60,6 +60,9 @@ func list[T any](ctx context.Context, c *Client, path string, q structs.ListQuer
 	if q.Reverse {
 		params.Set("reverse", "true")
 	}
+	if q.Shallow {
+		params.Set("shallow", "true")
+	}
 	return read[[]T](ctx, c, path, params, q.Query)
 }
 

@@ -21,6 +21,7 @@ func (c *cli) aclCommand() *cobra.Command {
 		c.aclBootstrapCommand(),
 		c.aclRecoverCommand(),
 		c.aclExplainCommand(),
+		c.aclWhoCommand(),
 		c.aclPolicyCommand(),
 		c.aclRoleCommand(),
 		c.aclTokenCommand(),

@@ -11,6 +11,7 @@ import (
 	"github.com/coffer/coffer/server/internal/apitls"
 	"github.com/coffer/coffer/server/internal/grpcapi"
 	"github.com/coffer/coffer/server/internal/httpapi"
+	"github.com/coffer/coffer/server/internal/ui"
 )
 
 // listen takes the three ports before anything is stored, so that a start that
@@ -71,6 +72,7 @@ func (s *Server) serve(_ context.Context, p *parts) error {
 		}
 	}()
 	httpServer := httpapi.NewServer(p.service, p.deliveries, p.cfg.Logger.Named("http"))
+	httpServer.Handler = ui.Beside(httpServer.Handler)
 	httpServer.TLSConfig = tlsConfig.Clone()
 	go func() {
 		serve := httpServer.Serve

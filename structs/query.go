@@ -28,6 +28,9 @@ type ListQuery struct {
 	// NextToken continues from an earlier reply's [QueryMeta].
 	NextToken string
 	Reverse   bool
+	// Shallow, in a listing of variables, lets the first variable of each folder
+	// after Prefix stand for that folder, and skips the others. It excludes Filter.
+	Shallow bool
 }
 
 // QueryMeta accompanies the answer to a read.

@@ -111,7 +111,7 @@ func list[T any](x *exchange, fetch func(context.Context, service.Call, structs.
 
 func (x *exchange) listQuery() (structs.ListQuery, error) {
 	q := structs.ListQuery{
-		Query: x.query, Namespace: x.namespace(), Reverse: x.flag("reverse"),
+		Query: x.query, Namespace: x.namespace(), Reverse: x.flag("reverse"), Shallow: x.flag("shallow"),
 		Prefix: x.params.Get("prefix"), Filter: x.params.Get("filter"), NextToken: x.params.Get("next_token"),
 	}
 	if perPage := x.number("per_page"); perPage != nil {

@@ -20,6 +20,7 @@ var routes = []route{
 	{"PUT /v1/acl/bootstrap", (*exchange).bootstrap},
 	{"PUT /v1/acl/recover", (*exchange).recoverToken},
 	{"PUT /v1/acl/explain", (*exchange).explain},
+	{"GET /v1/acl/who", (*exchange).listGrantees},
 	{"GET /v1/acl/policies", (*exchange).listPolicies},
 	{"GET /v1/acl/policy/self", (*exchange).ownPolicies},
 	{"GET /v1/acl/policy/{name}", (*exchange).readPolicy},

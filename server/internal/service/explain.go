@@ -23,10 +23,7 @@ func (s *Service) Explain(ctx context.Context, call Call, request structs.Explai
 	}
 	return Read(ctx, s, call, op, structs.Query{}, func(r *Reading) (structs.Decision, error) {
 		var faults structs.Faults
-		faults.Add(key.Validate())
-		if !slices.Contains([]acl.Capability{acl.List, acl.Read, acl.Write, acl.Destroy}, capability) {
-			faults.Addf("the capability must be list, read, write or destroy")
-		}
+		faults.Add(validateAccess(key, capability))
 		if subjects > 1 {
 			faults.Addf("set at most one of AccessorID, WorkloadID and Token")
 		}

@@ -16,6 +16,9 @@ import (
 func (s *Service) ListVariables(ctx context.Context, call Call, q structs.ListQuery) ([]structs.VariableMetadata, structs.QueryMeta, error) {
 	op := Operation{Name: "variable.list", Key: structs.Key{Namespace: q.Namespace, Path: q.Prefix}, Permit: Anyone}
 	return Read(ctx, s, call, op, q.Query, func(r *Reading) ([]structs.VariableMetadata, error) {
+		if q.Shallow && q.Filter != "" {
+			return nil, invalid("shallow and filter exclude each other")
+		}
 		var from structs.Key
 		if q.NextToken != "" {
 			var ok bool
@@ -45,14 +48,34 @@ func (r *Reading) listable(q structs.ListQuery, from structs.Key) iter.Seq[struc
 				continue
 			}
 			for _, prefix := range inOrder(narrow(r.Caller.ListPrefixes(namespace), q.Prefix), q.Reverse) {
+			seek:
 				for stored := range r.Variables(state.Range{Namespace: namespace, Prefix: prefix, From: start, Reverse: q.Reverse}) {
-					if r.Caller.Allows(acl.List, stored.Key) && !yield(metadataFor(r.Caller, stored)) {
+					if !r.Caller.Allows(acl.List, stored.Key) {
+						continue
+					}
+					if !yield(metadataFor(r.Caller, stored)) {
 						return
+					}
+					if next, ok := pastFolder(q, stored.Path); ok {
+						start = next
+						goto seek
 					}
 				}
 			}
 		}
 	}
+}
+
+// pastFolder returns where a shallow listing goes on, if path stands for a folder.
+func pastFolder(q structs.ListQuery, path string) (next string, ok bool) {
+	if !q.Shallow {
+		return "", false
+	}
+	folder, _, ok := strings.Cut(path[len(q.Prefix):], "/")
+	if q.Reverse {
+		return q.Prefix + folder + "/", ok
+	}
+	return q.Prefix + folder + "0", ok // the byte after the slash
 }
 
 func (r *Reading) namespacesOf(q structs.ListQuery) []string {
