@@ -1,7 +1,7 @@
 # run, test, build and demo need only Go and make.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test test-race test-peers test-faults lint generate
+.PHONY: build run demo test test-race test-peers test-faults lint generate dist compat baselines
 
 build:
 	go build -o bin/coffer .
@@ -32,10 +32,29 @@ test-faults:
 	go test -count=1 -v -tags faults -timeout 0 ./e2e/faults -seed $(FAULT_SEED) -duration $(FAULT_DURATION) -servers $(FAULT_SERVERS)
 
 lint:
-	go vet -tags peers,faults ./...
+	go vet -tags peers,faults,compat ./...
 	golangci-lint run
 	cd e2e/nomadapi && golangci-lint run
 
 # Needs buf.
 generate:
 	buf generate
+
+# Archives, Debian packages and checksums, in dist/.
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git rev-parse --short HEAD))
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+dist:
+	sh deploy/dist.sh $(VERSION) $(PLATFORMS)
+
+# Holds the Go API, the command line, the routes and the protobuf schemas against
+# their baselines. "make baselines" accepts them as they now are. Both need buf.
+BASELINE_TESTS := -count=1 -tags compat -run '^TestBaseline' ./internal/baseline ./command ./server/internal/httpapi
+SCHEMA_BASELINE := internal/baseline/testdata/schema.binpb
+compat:
+	buf breaking --against $(SCHEMA_BASELINE)
+	@buf breaking $(SCHEMA_BASELINE) --against . >/dev/null || { echo 'the protobuf schemas have grown: run "make baselines"'; exit 1; }
+	go test $(BASELINE_TESTS)
+
+baselines:
+	buf build --exclude-source-info -o $(SCHEMA_BASELINE)
+	go test $(BASELINE_TESTS) -rewrite-baseline

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 
 	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/telemetry"
+	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -17,8 +20,27 @@ func (s *Service) Metrics(ctx context.Context, call Call) ([]byte, error) {
 	op := Operation{Name: "metrics.read", Permit: Operator(acl.OperatorRead)}
 	text, _, err := Read(ctx, s, call, op, structs.Query{Stale: !leaderKnown}, func(r *Reading) ([]byte, error) {
 		var text bytes.Buffer
-		err := errors.Join(telemetry.Write(&text), r.inspectCertificates().WriteMetrics(&text))
+		err := errors.Join(telemetry.Write(&text), writeGauges(&text, r.View, leaderKnown), r.inspectCertificates().WriteMetrics(&text))
 		return text.Bytes(), err
 	})
 	return text, err
+}
+
+func writeGauges(w io.Writer, view *state.View, leaderKnown bool) error {
+	var leaders, failing, deleting int
+	if leaderKnown {
+		leaders = 1
+	}
+	for delivery := range state.List[*storepb.Delivery](view, "") {
+		if delivery.Value.Phase == storepb.Delivery_PHASE_DELETING {
+			deleting++
+		} else if delivery.Value.Failures > 0 {
+			failing++
+		}
+	}
+	return errors.Join(
+		telemetry.WriteGauge(w, "leader_known", "1 if this server knows a leader.", leaders),
+		telemetry.WriteGauge(w, "deliveries_failing", "Deliveries whose latest attempt failed.", failing),
+		telemetry.WriteGauge(w, "deliveries_deleting", "Targets that are not yet confirmed gone.", deleting),
+	)
 }

@@ -6,6 +6,7 @@
 package telemetry
 
 import (
+	"fmt"
 	"io"
 	"regexp"
 	"sync"
@@ -23,10 +24,17 @@ const ContentType = "text/plain; version=0.0.4; charset=utf-8"
 // so servers that share a process share their metrics.
 func Start() { registry() }
 
+// alerting are the counters that start at 0, as an alert sees no increase in a
+// series that first appears at 1.
+var alerting = [][]string{{"auth", "invalid_identity"}, {"policy", "failures"}, {"snapshot", "failed"}}
+
 var registry = sync.OnceValue(func() *prometheus.Registry {
 	s := &sink{series: map[string]prometheus.Collector{}}
 	// NewGlobal never fails.
 	_, _ = metrics.NewGlobal(&metrics.Config{TimerGranularity: timerUnit, FilterDefault: true}, s)
+	for _, key := range alerting {
+		s.IncrCounter(key, 0)
+	}
 	r := prometheus.NewRegistry()
 	r.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return r
@@ -41,6 +49,12 @@ func Write(w io.Writer) error {
 		}
 	}
 	return nil
+}
+
+// WriteGauge renders a value that is worked out for each request.
+func WriteGauge(w io.Writer, name, help string, value int) error {
+	_, err := fmt.Fprintf(w, "# HELP coffer_%[1]s %[2]s\n# TYPE coffer_%[1]s gauge\ncoffer_%[1]s %[3]d\n", name, help, value)
+	return err
 }
 
 var notInNames = regexp.MustCompile(`[^a-zA-Z0-9_]`)

@@ -1,0 +1,84 @@
+# Prometheus alert rules, for a scrape job named "coffer" that holds the servers
+# of one cluster. docs/install.md has its configuration.
+groups:
+  - name: coffer
+    rules:
+      - alert: CofferServerDown
+        expr: up{job="coffer"} == 0 or absent(up{job="coffer"})
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} gives no metrics"
+          description: It is down, cannot write its audit file, has restarted without a quorum, or refuses the scraper's token.
+
+      - alert: CofferNoLeader
+        expr: max by (job) (coffer_leader_known) == 0 or max by (job) (up{job="coffer"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No server reports a leader
+          description: Writes and consistent reads fail. See the runbooks in docs/cluster.md.
+
+      - alert: CofferServerCutOff
+        expr: coffer_leader_known == 0 and on (job) max by (job) (coffer_leader_known) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the leader"
+
+      - alert: CofferCertificateNotRenewed
+        expr: max by (namespace, path) (coffer_certificate_degraded) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate at {{ $labels.path }} in {{ $labels.namespace }} cannot be renewed"
+
+      - alert: CofferCertificateExpiring
+        expr: min by (namespace, path) (coffer_certificate_expiry_seconds < 86400 and coffer_certificate_degraded == 1 or coffer_certificate_expiry_seconds == 0)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The certificate at {{ $labels.path }} in {{ $labels.namespace }} is not renewed, and has {{ $value | humanizeDuration }} left"
+
+      - alert: CofferSignerNotRenewed
+        expr: max by (signer) (coffer_signer_degraded == 1 or coffer_signer_expiry_seconds == 0)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The signer {{ $labels.signer }} cannot be renewed, or has expired"
+
+      - alert: CofferDeliveriesFailing
+        expr: max by (job) (coffer_deliveries_failing) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} deliveries keep failing"
+          description: '"coffer delivery list" shows why.'
+
+      - alert: CofferDeletionDebt
+        expr: max by (job) (coffer_deliveries_deleting) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} credentials that should be gone may still exist"
+          description: '"coffer delivery list" shows which.'
+
+      - alert: CofferBackupFailed
+        expr: increase(coffer_snapshot_failed[2h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not save a scheduled backup"
+
+      - alert: CofferPolicyPackFailing
+        expr: increase(coffer_policy_failures[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A policy pack on {{ $labels.instance }} fails to answer"
+
+      - alert: CofferManyInvalidTokens
+        expr: sum by (job) (rate(coffer_auth_invalid_identity[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} requests a second carry a token that is not valid"

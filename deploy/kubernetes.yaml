@@ -1,0 +1,123 @@
+# Three servers, in any namespace. They need the Secret "coffer-seal", and an
+# image built from the Dockerfile. docs/install.md has the steps.
+apiVersion: v1
+kind: Service
+metadata:
+  name: coffer-peers
+spec:
+  clusterIP: None
+  # No server is ready before there is a quorum, and no quorum forms before
+  # they can find each other.
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: coffer}
+  ports:
+    - {name: peer, port: 4748}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: coffer
+spec:
+  # Clients must reach servers that have lost their quorum too: those still
+  # answer stale reads, and refuse the rest with a 503 that is safe to retry.
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: coffer}
+  ports:
+    - {name: https, port: 4746}
+    - {name: grpc, port: 4747}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: coffer
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: coffer}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: coffer
+spec:
+  replicas: 3
+  serviceName: coffer-peers
+  # Started in order, the first would wait for ever for the other two.
+  podManagementPolicy: Parallel
+  minReadySeconds: 10
+  selector:
+    matchLabels: {app.kubernetes.io/name: coffer}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: coffer}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: coffer}
+      containers:
+        - name: coffer
+          image: coffer:latest # the name under which you pushed it
+          args:
+            - server
+            - --data-dir=/var/lib/coffer/data
+            - --seal-key-file=/etc/coffer/seal.key
+            - --node-name=$(POD)
+            - --http-addr=$(LISTEN):4746
+            - --rpc-addr=$(LISTEN):4747
+            - --peer-addr=$(LISTEN):4748
+            - --peer-advertise=$(POD).$(PEERS):4748
+            - --join=coffer-0.$(PEERS):4748,coffer-1.$(PEERS):4748,coffer-2.$(PEERS):4748
+            - --expect=3
+            - --tls-auto
+            - --tls-name=coffer,coffer.$(NAMESPACE),coffer.$(NAMESPACE).svc
+            - --log-format=json
+          env:
+            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: PEERS, value: coffer-peers.$(NAMESPACE).svc}
+            - {name: LISTEN, value: 0.0.0.0}
+            # For "kubectl exec coffer-0 -- coffer ...".
+            - {name: COFFER_ADDR, value: "https://$(POD).$(PEERS):4746"}
+            - {name: COFFER_CACERT, value: /var/lib/coffer/data/api-ca.pem}
+          ports:
+            - {name: https, containerPort: 4746}
+            - {name: grpc, containerPort: 4747}
+            - {name: peer, containerPort: 4748}
+          # There is no liveness probe: a restart does not bring a quorum back.
+          readinessProbe:
+            httpGet: {path: /v1/status/health, port: https, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/coffer}
+            - {name: seal, mountPath: /etc/coffer, readOnly: true}
+            - {name: tmp, mountPath: /tmp} # plugins run from a copy here
+      volumes:
+        - {name: seal, secret: {secretName: coffer-seal, defaultMode: 288}} # 0440
+        - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 10Gi}
