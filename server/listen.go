@@ -16,7 +16,7 @@ import (
 
 // listen takes the three ports before anything is stored, so that a start that
 // cannot have them leaves nothing behind.
-func (s *Server) listen(ctx context.Context, p *parts) error {
+func (s *Server) listen(_ context.Context, p *parts) error {
 	cfg := p.cfg
 	for _, port := range []struct {
 		flag, address string
@@ -27,15 +27,12 @@ func (s *Server) listen(ctx context.Context, p *parts) error {
 		{"--rpc-addr", cfg.RPCAddr, &s.rpc, cfg.hasTLS()},
 		{"--peer-addr", cfg.PeerAddr, &s.peer, true},
 	} {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", port.address)
+		address, err := net.ResolveTCPAddr("tcp", port.address)
 		if err != nil {
 			return fmt.Errorf("%s: %w", port.flag, err)
 		}
-		*port.listener = listener
-		s.closeOnShutdown(listener)
-
 		switch {
-		case isLoopback(listener):
+		case address.IP.IsLoopback():
 		case cfg.Dev:
 			return fmt.Errorf("%s %s: --dev listens on loopback only", port.flag, port.address)
 		case port.encrypted:
@@ -44,6 +41,13 @@ func (s *Server) listen(ctx context.Context, p *parts) error {
 		default:
 			return fmt.Errorf("%s %s would carry secrets over the network unencrypted: give --tls-auto, or --tls-cert and --tls-key, or accept that with --insecure-plaintext", port.flag, port.address)
 		}
+
+		listener, err := net.ListenTCP("tcp", address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", port.flag, err)
+		}
+		*port.listener = listener
+		s.closeOnShutdown(listener)
 	}
 	return nil
 }
