@@ -27,6 +27,7 @@ func TestSignerAndCertCommands(t *testing.T) {
 	}
 	u.run("cert", "status", "web").shows(cert.Status.Serial, cert.Status.Issuer, "web.svc")
 	u.run("cert", "renew", "web").hides(cert.Status.Serial, "PRIVATE")
+	u.fail("var", "put", "web", "a=b").says("managed by certificates").hides("--force", "PRIVATE")
 	u.run("cert", "list").shows("web.svc")
 	u.run("cert", "list", "db").says("No certificates")
 	u.run("cert", "sync").says("0 certificates")

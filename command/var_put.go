@@ -121,6 +121,8 @@ func (c *cli) contentToPut(ctx context.Context, source *itemSource, file structs
 func explainPutConflict(conflict *structs.ConflictError, content structs.Content, cas *uint64) error {
 	current := conflict.Current
 	switch {
+	case current.ManagedBy != "":
+		return structs.Errorf(structs.ErrConflict, "variable %s is managed by %s, and cannot be changed by hand", current.Key(), current.ManagedBy)
 	case current.ModifyIndex == 0 && (cas == nil || *cas == 0):
 		return structs.Errorf(structs.ErrConflict, "conflict: variable %s is locked, and only the lock's holder can write it", current.Key())
 	case current.ModifyIndex == 0:

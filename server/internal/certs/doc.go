@@ -8,7 +8,7 @@
 // and each is deleted with it. So nothing can slip into a certificate's path,
 // and a namespace with certificates is never empty.
 //
-// A new CA signs nothing until every variable of its signer has it in ca.crt,
-// and a grace period has passed since. That order is what lets peers that
-// reload at different moments trust each other throughout.
+// A new CA signs nothing until every variable of its signer that can be written
+// has it in ca.crt, and a grace period has passed since. That order is what lets
+// peers that reload at different moments trust each other throughout.
 package certs

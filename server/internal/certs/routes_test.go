@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/coffer/coffer/internal/coffertest"
+	"github.com/coffer/coffer/server"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -198,6 +201,40 @@ func TestAFollowerDeclaresAndTheNextLeaderRenews(t *testing.T) {
 		v, _, err := s.Admin.Variable(t.Context(), "a", structs.Query{WaitIndex: last, Wait: 5 * time.Second})
 		if err == nil && v.ModifyIndex == last {
 			return errors.New("it has not been renewed")
+		}
+		return err
+	})
+}
+
+func TestPublicReadsCannotFillTheAuditFile(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "audit.log")
+	s := coffertest.NewServer(t, func(c *server.Config) { c.AuditFile = file })
+	s.Must(put, "/v1/signer/mesh", mesh)
+	s.HTTP("", get, "/v1/signer/mesh/bundle", nil).Want(200)
+	s.HTTP("", get, "/v1/certificates", nil).Want(200)
+	s.Must(put, "/v1/acl/policy/anonymous", structs.Policy{Rules: coffertest.Grant("default", "*", "list")})
+	s.HTTP("", get, "/v1/vars", nil).Want(200)
+	log, err := os.ReadFile(file)
+	for operation, want := range map[string]bool{"signer.put": true, "signer.bundle": false, "certificate.list": false, "variable.list": true} {
+		if strings.Contains(string(log), operation) != want {
+			t.Errorf("%s is recorded: %t, want %t (%v)", operation, !want, want, err)
+		}
+	}
+}
+
+func TestAServerThatWasStoppedPastEveryExpiryRenewsUnaided(t *testing.T) {
+	t.Parallel()
+	s := coffertest.NewDurable(t)
+	s.Must(put, "/v1/signer/mesh", `{"AllowedNames": ["*"], "Validity": "10s"}`)
+	old := coffertest.Decode[structs.Certificate](s.Must(put, "/v1/certificate/a", web)).Status
+	s.Stop()
+	time.Sleep(time.Until(old.NotAfter))
+	s.Restart()
+	coffertest.Eventually(t, func() error {
+		c, err := s.Admin.Certificate(t.Context(), "a")
+		if err == nil && (c.Status.Issuer == old.Issuer || time.Now().After(c.Status.NotAfter)) {
+			return fmt.Errorf("the status is %+v", c.Status)
 		}
 		return err
 	})

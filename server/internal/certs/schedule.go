@@ -114,6 +114,15 @@ func (b bundle) nextChange(l structs.Lifetime, now time.Time) time.Time {
 	return next
 }
 
+// forecast returns b as it will be once its next CA has a time to sign.
+func (b bundle) forecast(l structs.Lifetime, now time.Time) bundle {
+	if len(b) == 0 || b.signing(now) < len(b)-1 {
+		return b
+	}
+	next := authority{&x509.Certificate{}, b.graceEnd(l, later(now, b.renewAt(l)))}
+	return append(slices.Clip(b), next)
+}
+
 // leafRenewAt returns when leaf, which may be nil, is due; the zero time is at once.
 func (b bundle) leafRenewAt(leaf *x509.Certificate, want request, now time.Time) time.Time {
 	if leaf == nil || now.Before(leaf.NotBefore) || !want.describes(leaf) {

@@ -102,6 +102,9 @@ func TestALeafThatEndsWithItsCAWaitsForTheNext(t *testing.T) {
 	if due := b.leafRenewAt(leaf, want, at(8*hour)); !due.Equal(at(9 * hour)) {
 		t.Errorf("it is due after %s, want when the next CA signs", due.Sub(epoch))
 	}
+	if due := b[:1].forecast(structs.Lifetime{Validity: 10 * hour}, epoch).leafRenewAt(leaf, want, epoch); !due.Equal(at(8*hour + 48*minute)) {
+		t.Errorf("before there is a next CA, it is expected after %s", due.Sub(epoch))
+	}
 	want.Refresh = 2 * hour
 	if due := b[:1].leafRenewAt(leaf, want, epoch); !due.Equal(at(2 * hour)) {
 		t.Errorf("with Refresh it is due after %s", due.Sub(epoch))

@@ -66,7 +66,7 @@ func (in *Inspector) Certificate(stored state.Typed[*storepb.Certificate]) struc
 	if c.leaf != nil {
 		var due time.Time
 		if err == nil {
-			due = c.renewAt(s)
+			due = s.bundle.forecast(s.Lifetime, in.now).leafRenewAt(c.leaf, c.want, in.now)
 		}
 		c.Status = in.status(c.leaf, due)
 	}

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/coffer/coffer/acl"
 	"github.com/coffer/coffer/internal/storepb"
@@ -83,7 +82,7 @@ func (s *Service) writeCertificate(ctx context.Context, call Call, operation str
 		return structs.Certificate{}, meta, err
 	}
 	stored, _ := state.Get[*storepb.Certificate](tx, certs.ID(key))
-	written := CertificateOf(tx, stored)
+	written := certificateOf(certs.Inspect(tx, tx.Now), stored)
 	written.Status.Degraded = structs.Condition{} // the write has disproved it, and the controller is about to clear it
 	return written, meta, nil
 }
@@ -112,11 +111,6 @@ func StoreCertificate(tx *store.Tx, c structs.Certificate) error {
 
 // RemoveCertificate deletes a certificate, and purges its variable.
 func RemoveCertificate(tx *store.Tx, key structs.Key) error { return certs.DeleteCertificate(tx, key) }
-
-// CertificateOf converts a stored certificate.
-func CertificateOf(records state.Reader, stored state.Typed[*storepb.Certificate]) structs.Certificate {
-	return certificateOf(certs.Inspect(records, time.Now()), stored)
-}
 
 func certificateOf(in *certs.Inspector, stored storedCertificate) structs.Certificate {
 	c := in.Certificate(stored)

@@ -111,11 +111,6 @@ func StoreSigner(tx *store.Tx, signer structs.Signer) error {
 // RemoveSigner deletes a signer. Its certificates must have been removed.
 func RemoveSigner(tx *store.Tx, name string) error { return certs.DeleteSigner(tx, name) }
 
-// SignerOf converts a stored signer.
-func SignerOf(records state.Reader, stored state.Typed[*storepb.Signer]) structs.Signer {
-	return signerOf(certs.Inspect(records, time.Now()), stored)
-}
-
 func signerOf(in *certs.Inspector, stored storedSigner) structs.Signer {
 	signer := in.Signer(stored)
 	signer.Revision = RevisionOf(stored.Record)
