@@ -258,6 +258,21 @@ func TestPeerManifestsSurviveTheLeadersDeathInEachPhase(t *testing.T) {
 	late()
 	s.wantDelivered()
 
+	// Its mark reaches Vault after the removal, and makes the key anew.
+	late, _ = s.vaultWire.hold("POST /v1/kv/metadata/", rotate)
+	kill()
+	s.wantDelivered()
+	destroy()
+	harness.Eventually(t, func() error {
+		if s.vault.Call(t.Context(), http.MethodGet, "/v1/kv/metadata/apps/report", nil, nil) == nil {
+			return errors.New("the key is still there")
+		}
+		return nil
+	})
+	late()
+	s.wantLeft(noShopRoles)
+
+	s.run("apply", "--yes", file)
 	before(s.dbWire, "DROP ROLE", destroy)
 	s.wantLeft(noShopRoles)
 	s.run("apply", "--yes", file)

@@ -578,7 +578,7 @@ type Delivery struct {
 	Generation   uint64            `protobuf:"varint,10,opt,name=generation,proto3" json:"generation,omitempty"`
 	Phase        Delivery_Phase    `protobuf:"varint,11,opt,name=phase,proto3,enum=coffer.store.v1.Delivery_Phase" json:"phase,omitempty"`
 	Presence     Delivery_Presence `protobuf:"varint,12,opt,name=presence,proto3,enum=coffer.store.v1.Delivery_Presence" json:"presence,omitempty"`
-	// Until then, a claim that was never answered could still reach the target.
+	// Until then, a write that was never answered could still reach the target.
 	QuietAt int64 `protobuf:"varint,13,opt,name=quiet_at,json=quietAt,proto3" json:"quiet_at,omitempty"`
 	// Whether the target is known to hold what the digest describes.
 	Holds bool `protobuf:"varint,14,opt,name=holds,proto3" json:"holds,omitempty"`

@@ -46,7 +46,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, text := range map[string]string{"plain": string(data), "crlf": windows, "bom": "\ufeff" + windows, "utf-16": utf16, "unended": strings.TrimSpace(string(data))} {
+	for name, text := range map[string]string{"plain": string(data), "crlf": windows, "cr": strings.ReplaceAll(windows, "\n", ""), "bom": "\ufeff" + windows, "utf-16": utf16, "unended": strings.TrimSpace(string(data))} {
 		if got, err := Parse(name, []byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v\nwant %+v", name, got, err, want)
 		}
@@ -102,7 +102,7 @@ func TestMistakesAreNamedWithoutTheirValues(t *testing.T) {
 		header + secret: "f:2:1: Argument or block definition required",
 		"\xe9" + secret: "save it as UTF-8",
 
-		header + `variabel "v" {}`:                                   `no block "variabel"`,
+		header + `secret_item "v" {}`:                                `no block "secret_item"`,
 		header + `variable {}`:                                       "needs one name",
 		header + `namespace "n" { used_bytes = 1 }`:                  `no setting "used_bytes"`,
 		header + `variable "v" { adopt = true, namespace = "a" }`:    "a line of its own",
@@ -116,6 +116,7 @@ func TestMistakesAreNamedWithoutTheirValues(t *testing.T) {
 		variable(`plain = { a = "${` + secret + `}" }`):              "no templates",
 		variable(`plain = { a = file("` + secret + `") }`):           "no functions",
 		variable(`plain = { a = "` + secret + `", a = "b" }`):        `has "a" twice`,
+		variable("namespace = <<EOT \n" + secret + "\nEOT"):          "no space between",
 		variable(`plain = { a = null }`):                             "must be text",
 		variable(`plain = { a = "e\u0301` + secret + `" }`):          "HCL would change it",
 		variable(`plain = { a = "coffer://x#` + secret + `" }`):      "is a reference",

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
@@ -39,6 +40,10 @@ func parseSyntax(filename string, data []byte) ([]byte, *hclsyntax.Body, error) 
 	return source, file.Body.(*hclsyntax.Body), nil
 }
 
+// lineEnds includes a lone CR, at which an editor ends a comment but HCL does
+// not. The blocks that the comment swallowed would be deleted.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // decodeText undoes what an editor or a checkout does to a file, so that one
 // commit is one manifest on every system.
 func decodeText(data []byte) (text []byte, ok bool) {
@@ -49,7 +54,7 @@ func decodeText(data []byte) (text []byte, ok bool) {
 			return nil, false
 		}
 	}
-	text = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	text = []byte(lineEnds.Replace(strings.TrimPrefix(string(data), "\ufeff")))
 	return text, utf8.Valid(text) && !bytes.Contains(text, []byte{0})
 }
 
@@ -71,6 +76,8 @@ func checkTokens(tokens hclsyntax.Tokens) error {
 			}
 		case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			return errorAt(token.Range, "a manifest has no templates: write $${ and %%%%{ for those characters")
+		case hclsyntax.TokenLessThan:
+			return errorAt(token.Range, "text of several lines begins with <<EOT and a line break, with no space between")
 		case hclsyntax.TokenIdent, hclsyntax.TokenEqual, hclsyntax.TokenColon, hclsyntax.TokenComma,
 			hclsyntax.TokenOQuote, hclsyntax.TokenQuotedLit, hclsyntax.TokenCQuote,
 			hclsyntax.TokenOHeredoc, hclsyntax.TokenStringLit, hclsyntax.TokenCHeredoc,
@@ -87,7 +94,7 @@ func checkTokens(tokens hclsyntax.Tokens) error {
 // hints stand in for the details of HCL's diagnostics, which may quote the file.
 var hints = map[string]string{
 	"Invalid single-argument block definition": "a block on one line holds one setting; put each on a line of its own",
-	"Invalid character":                        "text needs straight double quotes",
+	"Invalid character":                        "use straight double quotes, and ordinary spaces outside them",
 	"Invalid multi-line string":                "close the quote, or write several lines as <<EOT ... EOT",
 	"Invalid escape sequence":                  `write \\ for a backslash`,
 }

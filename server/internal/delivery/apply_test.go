@@ -100,7 +100,7 @@ func TestMistakesAreRefusedBeforeAnyWrite(t *testing.T) {
 	} {
 		f.refuse(c.why, "apply", "--yes", f.edit(file, c.old, c.replacement))
 	}
-	f.HTTP(f.Token, "PUT", "/v1/manifests/apply", `{"Manifest": {"Name": "shop", "Variabels": []}}`).Want(400, "Variabels")
+	f.HTTP(f.Token, "PUT", "/v1/manifests/apply", `{"Manifest": {"Name": "shop", "Vars": []}}`).Want(400, "Vars")
 	f.wantNothingLeft()
 	if calls := append(f.db.callsSoFar(), f.kv.callsSoFar()...); len(calls) > 0 {
 		t.Errorf("the sites were called: %q", calls)

@@ -21,7 +21,8 @@
 // target refuses a write older than its mark, and the journal ignores the outcome
 // of any attempt but the latest. A removed target has no mark to refuse with, so
 // only a claim may create one, and a debt outlasts the deadline of every claim
-// that was never answered.
+// that was never answered. That goes for puts too, as a provider that cannot
+// write its mark atomically may leave one on a target that has just gone.
 //
 // # Rotation
 //

@@ -69,18 +69,18 @@ func TestTheNextLeaderFinishesEachPhase(t *testing.T) {
 		}
 	}
 
+	f.depose("remove", false, func() { f.run("destroy", "--yes", "--wait", "0s", f.file("shop", "")) })
+	f.wantNothingLeft()
+
+	f.depose("claim", true, f.stage)
+	f.wantDelivered()
+
 	straggler := f.depose("put", false, func() { f.Put("jobs/report", structs.Items{"PASSWORD": "overtaken"}) })
 	f.Put("jobs/report", structs.Items{"PASSWORD": "the latest one"})
 	f.wantDelivered()
 	if err := straggler(); !errors.Is(err, provider.ErrSuperseded) {
 		t.Errorf("the deposed leader's late write gave %v", err)
 	}
-
-	f.depose("remove", false, func() { f.run("destroy", "--yes", "--wait", "0s", f.file("shop", "")) })
-	f.wantNothingLeft()
-
-	f.depose("claim", true, f.stage)
-	f.wantDelivered()
 }
 
 func TestAClaimThatArrivesAfterTheRemovalLeavesNoOrphan(t *testing.T) {

@@ -142,7 +142,10 @@ func intend(d *storepb.Delivery, s step, now int64) {
 	d.Holds = false
 	switch s { //nolint:exhaustive // the others assume nothing more
 	case claim:
-		d.Presence, d.QuietAt = possible, now+int64(attemptTimeout+clockSlack)
+		d.Presence = possible
+		fallthrough
+	case put:
+		d.QuietAt = now + int64(attemptTimeout+clockSlack)
 	case rotate:
 		d.Rotation = rollingOn
 	}
@@ -168,6 +171,9 @@ func (o outcome) changedNothing() bool {
 
 // conclude records an outcome in d, and reports whether that ends the delivery.
 func conclude(d *storepb.Delivery, o outcome, now int64) (settled bool) {
+	if o.err == nil || o.changedNothing() {
+		d.QuietAt = o.before.QuietAt // this call is no longer on its way
+	}
 	switch o.step { //nolint:exhaustive // resting is no attempt
 	case claim:
 		concludeClaim(d, o, now)
@@ -186,8 +192,8 @@ func conclude(d *storepb.Delivery, o outcome, now int64) (settled bool) {
 }
 
 func concludeClaim(d *storepb.Delivery, o outcome, now int64) {
-	if o.err == nil || o.changedNothing() {
-		d.Presence, d.QuietAt = o.before.Presence, o.before.QuietAt
+	if o.changedNothing() {
+		d.Presence = o.before.Presence
 	}
 	if o.err != nil {
 		fail(d, o.err, now)
