@@ -1,0 +1,26 @@
+// The JSON of the HTTP API, as far as the console reads it. Package structs defines it.
+
+/**
+ * @typedef {{namespace: string, path: string}} Key
+ * @typedef {{Namespace: string, Path: string, ModifyIndex: number, ModifyTime: number, CreateTime: number, Lock?: object, ManagedBy?: string}} Metadata
+ * @typedef {{Items?: Record<string, string>, Binary?: string[]}} Content
+ * @typedef {Metadata & Content} Variable
+ * @typedef {{ModifyIndex: number, ModifyTime: number, Author: string, Deleted?: boolean}} Version
+ * @typedef {{Name: string, Description: string, UsedBytes: number, QuotaBytes?: number}} Namespace
+ * @typedef {{Kind: string, AccessorID?: string, Name?: string, Workload?: {Subject: string, Namespace: string}}} Identity
+ * @typedef {{AccessorID: string, Name: string}} Token
+ * @typedef {{Policies: string[], Namespace: string, Path: string, Capabilities: string[] | null}} Rule
+ * @typedef {{Allowed: boolean, Reason: string, Rule?: Rule, ImplicitPath?: string}} Decision
+ * @typedef {{Kind: string, ID?: string, Name: string, Decision: Decision}} Grantee
+ * @typedef {{ID: string, Namespace: string, Job: string, ParentJob?: string, Group?: string, Task?: string, CreateTime: string, ExpiresAt: string}} Workload
+ * @typedef {{Name: string, Type: string, Issuer?: string, JWKSURL?: string, Audience: string[], Namespaces: string[], Policies?: string[], BoundClaims?: Record<string, string[]>}} Issuer
+ * @typedef {{KeyIDs: string[] | null, FetchedAt?: string, Error?: string}} IssuerStatus
+ * @typedef {{NotBefore: string, NotAfter: string, NextRenewal: string, Degraded?: {Message: string}}} CertificateStatus
+ * @typedef {{Namespace: string, Path: string, Signer: string, Names: string[], Status?: CertificateStatus}} Certificate
+ * @typedef {{Name: string, AllowedNames: string[], Status?: CertificateStatus}} Signer
+ * @typedef {{ID: string, Manifest: string, Namespace: string, Path: string, Destination: string, Provider: string, Server: string, Target: string, State: string, Paused?: boolean, Error?: string, RotationError?: string, NextRotation?: string}} Delivery
+ * @typedef {{ID: string, Name: string, Address: string, Role: string, Healthy: boolean, Problem?: string, Lag: number}} Peer
+ * @typedef {{ClusterID: string, Server: string, Leader: string, Peers: Peer[], Voters: number, Quorum: number, FailureTolerance: number, Security?: string[]}} ClusterStatus
+ */
+
+export {};
