@@ -1,7 +1,7 @@
 # run, test, build and demo need only Go and make.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test test-race test-peers test-faults lint generate dist compat baselines
+.PHONY: build run demo test test-race test-peers test-faults lint lint-console generate dist compat baselines
 
 build:
 	go build -o bin/coffer .
@@ -31,10 +31,17 @@ FAULT_SERVERS ?= 3
 test-faults:
 	go test -count=1 -v -tags faults -timeout 0 ./e2e/faults -seed $(FAULT_SEED) -duration $(FAULT_DURATION) -servers $(FAULT_SERVERS)
 
-lint:
+lint: lint-console
 	go vet -tags peers,faults,compat ./...
 	golangci-lint run
 	cd e2e/nomadapi && golangci-lint run
+
+# Needs npm.
+lint-console: server/internal/ui/node_modules/.package-lock.json
+	npm --prefix server/internal/ui run --silent lint
+
+server/internal/ui/node_modules/.package-lock.json: server/internal/ui/package-lock.json
+	npm --prefix server/internal/ui ci --ignore-scripts --no-audit --no-fund
 
 # Needs buf.
 generate:

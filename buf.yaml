@@ -4,6 +4,7 @@ modules:
     excludes:
       - bin
       - dist
+      - server/internal/ui/node_modules
 breaking:
   use:
     - FILE
