@@ -45,8 +45,8 @@ func NewServer(svc *service.Service, tlsConfig *tls.Config, logger hclog.Logger)
 	if tlsConfig != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
 	}
-	server := grpc.NewServer(options...)
-	rpc.RegisterVariablesServer(server, &variables{service: svc})
+	server := grpc.NewServer(append(options, intakeLimits(arrivalTimeout)...)...)
+	server.RegisterService(withClearRefusals(rpc.Variables_ServiceDesc), &variables{service: svc})
 	grpc_health_v1.RegisterHealthServer(server, &health{service: svc})
 	reflection.Register(server)
 	return server

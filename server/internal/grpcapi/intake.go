@@ -1,0 +1,127 @@
+package grpcapi
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// A request is received and decoded before anything is known of its sender, so
+// the time and the memory that it may take are bounded here.
+const (
+	arrivalTimeout = 30 * time.Second
+	// maxFields keeps a request of tiny fields from decoding to many times its size.
+	maxFields = 200000
+)
+
+// intakeLimits ends each call whose request has not arrived within timeout. A
+// stream of requests, which only reflection has, must be over by then.
+func intakeLimits(timeout time.Duration) []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.ForceServerCodecV2(boundedCodec{encoding.GetCodecV2(protocodec.Name)}),
+		grpc.InTapHandle(func(ctx context.Context, _ *tap.Info) (context.Context, error) {
+			ctx, cancel := context.WithCancel(ctx)
+			return context.WithValue(ctx, arrivalTimer{}, time.AfterFunc(timeout, cancel)), nil
+		}),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			arrived(ctx)
+			return handle(ctx, request)
+		}),
+		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if !info.IsClientStream {
+				stream = oneRequest{stream}
+			}
+			return handle(server, stream)
+		}),
+	}
+}
+
+// arrivalTimer is the context key of the timer that ends a call.
+type arrivalTimer struct{}
+
+func arrived(ctx context.Context) { ctx.Value(arrivalTimer{}).(*time.Timer).Stop() }
+
+// oneRequest is a stream that may last once its request has arrived.
+type oneRequest struct{ grpc.ServerStream }
+
+func (s oneRequest) RecvMsg(message any) error {
+	defer arrived(s.Context())
+	return receive(s.ServerStream.RecvMsg, message)
+}
+
+// withClearRefusals returns a service whose unary methods decode by [receive].
+func withClearRefusals(service grpc.ServiceDesc) *grpc.ServiceDesc {
+	service.Methods = slices.Clone(service.Methods)
+	for i, method := range service.Methods {
+		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's order
+			return method.Handler(server, ctx, func(message any) error { return receive(decode, message) }, intercept)
+		}
+	}
+	return &service
+}
+
+// envelope carries the codec's refusal past gRPC, which would call it Internal.
+type envelope struct {
+	message any
+	refusal error
+}
+
+func receive(decode func(any) error, message any) error {
+	in := envelope{message: message}
+	if err := decode(&in); err != nil {
+		return err
+	}
+	return in.refusal
+}
+
+// boundedCodec is the protobuf codec, with maxFields.
+type boundedCodec struct{ encoding.CodecV2 }
+
+func (c boundedCodec) Unmarshal(data mem.BufferSlice, into any) error {
+	if in, ok := into.(*envelope); ok {
+		in.refusal = c.Unmarshal(data, in.message)
+		return nil
+	}
+	// A field takes two bytes at least.
+	if message, ok := into.(proto.Message); ok && data.Len() > 2*maxFields {
+		whole := data.MaterializeToBuffer(mem.DefaultBufferPool())
+		defer whole.Free()
+		if countFields(whole.ReadOnlyData(), message.ProtoReflect().Descriptor()) > maxFields {
+			return status.Errorf(codes.InvalidArgument, "the request holds more than %d values", maxFields)
+		}
+		data = mem.BufferSlice{whole}
+	}
+	if c.CodecV2.Unmarshal(data, into) != nil {
+		return status.Error(codes.InvalidArgument, "the request is malformed, or holds bytes that are not UTF-8 text: encode such a value in base64 and list its item in binary")
+	}
+	return nil
+}
+
+// countFields counts a map's entry as one, and leaves syntax to the decoder. No
+// request's type holds itself, so the recursion is shallow.
+func countFields(encoded []byte, schema protoreflect.MessageDescriptor) (count int) {
+	for ; len(encoded) > 0; count++ {
+		number, wire, size := protowire.ConsumeField(encoded)
+		if size < 0 {
+			break
+		}
+		if field := schema.Fields().ByNumber(number); wire == protowire.BytesType && field != nil && field.Message() != nil && !field.IsMap() {
+			_, _, tagSize := protowire.ConsumeTag(encoded)
+			nested, _ := protowire.ConsumeBytes(encoded[tagSize:])
+			count += countFields(nested, field.Message())
+		}
+		encoded = encoded[size:]
+	}
+	return count
+}
