@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/coffer/coffer/server/internal/service"
@@ -18,13 +19,29 @@ func (x *exchange) variable() error {
 	case http.MethodGet:
 		return x.readVariable(key)
 	case http.MethodPut, http.MethodPost:
+		x.refuseActionsBut("cas", "rollback", "lock-acquire", "lock-renew", "lock-release")
 		return x.writeVariable(key)
 	case http.MethodPatch:
+		x.refuseActionsBut("cas")
 		return x.patchVariable(key)
 	case http.MethodDelete:
+		x.refuseActionsBut("cas", "soft")
 		return x.deleteVariable(key)
 	}
 	return invalid("a variable takes GET, PUT, POST, PATCH or DELETE")
+}
+
+// refuseActionsBut refuses the parameters that belong to another kind of request.
+// Were they ignored, a DELETE that names one version would remove them all.
+func (x *exchange) refuseActionsBut(taken ...string) {
+	if len(x.params) == 0 {
+		return
+	}
+	for _, name := range [...]string{"cas", "history", "version", "soft", "rollback", "lock-acquire", "lock-renew", "lock-release"} {
+		if x.params.Has(name) && !slices.Contains(taken, name) {
+			x.faults.Addf("this %s does not take the parameter %s", x.r.Method, name)
+		}
+	}
 }
 
 func (x *exchange) readVariable(key structs.Key) error {
@@ -171,6 +188,7 @@ func (x *exchange) listVariables() error {
 }
 
 func (x *exchange) transact() error {
+	x.refuseActionsBut()
 	var txn structs.Txn
 	if err := x.decode(&txn); err != nil {
 		return err

@@ -86,6 +86,9 @@ func (w *waitingRoom) leave(identity string) {
 	}
 }
 
+// maxTurnWait matters without a leader, when each write ahead takes seconds to fail.
+const maxTurnWait = 30 * time.Second
+
 // keyLocks makes this server's patches of one variable take turns. Only one of
 // them could win each round of check-and-set anyway.
 type keyLocks struct {
@@ -105,6 +108,8 @@ func (l *keyLocks) lock(ctx context.Context, key structs.Key) (unlock func(), er
 	select {
 	case turn <- struct{}{}:
 		return func() { <-turn }, nil
+	case <-time.After(maxTurnWait):
+		return nil, structs.Errorf(structs.ErrUnavailable, "nothing was written: other writes were ahead of this one for %s", maxTurnWait)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -26,8 +26,9 @@ func (s *Service) ListVariables(ctx context.Context, call Call, q structs.ListQu
 				return nil, invalid("failed to create result paginator: next_token is not one that a listing gave")
 			}
 		}
-		if r.Index = r.Usage(q.Namespace).ChangeIndex; q.Namespace == structs.AllNamespaces {
-			r.Index = r.VariablesIndex()
+		// A namespace's own index would tell anyone that it exists, and when it changes.
+		if r.Index = r.VariablesIndex(); q.Namespace != structs.AllNamespaces && r.Caller.SeesNamespace(q.Namespace) {
+			r.Index = r.Usage(q.Namespace).ChangeIndex
 		}
 		return page(ctx, r, q, r.listable(q, from), pageKind[structs.VariableMetadata]{
 			cursor: func(v structs.VariableMetadata) string { return v.Namespace + "." + v.Path },

@@ -77,7 +77,7 @@ func RemoveNamespace(tx *store.Tx, name string) error {
 	if _, ok := state.Get[*storepb.Namespace](tx, name); !ok {
 		return notFound("namespace", name)
 	}
-	for workload := range state.List[*storepb.Workload](tx.View, "") {
+	for workload := range state.List[*storepb.Workload](tx, "") {
 		if workload.Value.Namespace == name {
 			store.Delete[*storepb.Workload](tx, workload.ID)
 		}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/armon/go-metrics"
 
 	"github.com/coffer/coffer/acl"
+	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/audit"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/state"
@@ -124,6 +126,9 @@ func (r *request) identity() string {
 
 func (r *request) authenticated() bool { return r.caller != nil && r.caller.Kind != auth.Anonymous }
 
+// powerless reports whether the caller sent no token where none means no rights.
+func powerless(c *auth.Caller) bool { return c.Kind == auth.Anonymous && len(c.Policies) == 0 }
+
 // finish times the request.
 func (r *request) finish(err error) {
 	if r.caller == nil && errors.Is(err, structs.ErrPermissionDenied) {
@@ -148,7 +153,7 @@ func (r *request) audit(outcome string, index uint64) error {
 		}
 	}
 	describe := func(op Operation) audit.Event {
-		event.Operation, event.Namespace, event.Path, event.Target = op.Name, op.Key.Namespace, op.Key.Path, op.Target
+		event.Operation, event.Namespace, event.Path, event.Target = op.Name, op.Key.Namespace, op.Key.Path, r.service.unlessSecret(op.Target)
 		return event
 	}
 	events := []audit.Event{describe(r.op)}
@@ -165,14 +170,40 @@ func (r *request) audit(outcome string, index uint64) error {
 	return nil
 }
 
+// auditAnswer records a read that is about to be answered. A powerless caller's
+// shows nothing that is not public, and costs it as little as a refusal does.
+func (r *request) auditAnswer(index uint64) error {
+	if powerless(r.caller) {
+		r.tally(allowed)
+		return nil
+	}
+	return r.audit(allowed, index)
+}
+
+// tally counts a request in the audit log, instead of giving it a record.
+func (r *request) tally(outcome string) {
+	r.service.cfg.Audit.RecordUnauthenticated(audit.Event{
+		Transport: r.call.Transport, Remote: r.call.Remote, Operation: r.op.Name, Outcome: outcome,
+	})
+}
+
+// unlessSecret returns target, or nothing if it is a token's secret: that is a
+// UUID like any ID, and easily given in the place of one.
+func (s *Service) unlessSecret(target string) string {
+	if structs.IsUUID(target) {
+		if _, secret := state.Get[*storepb.TokenHash](s.store.Local(), auth.HashSecret(target)); secret {
+			return ""
+		}
+	}
+	return target
+}
+
 // refuse records a request that was turned away before it could do anything,
 // and returns err. Refusals that cost the sender nothing are only counted, so
 // that they cannot fill the disk.
 func (r *request) refuse(err error) error {
-	if log := r.service.cfg.Audit; !r.authenticated() || errors.Is(err, structs.ErrRateLimited) {
-		log.RecordUnauthenticated(audit.Event{
-			Transport: r.call.Transport, Remote: r.call.Remote, Operation: r.op.Name, Outcome: outcomeOf(err),
-		})
+	if !r.authenticated() || errors.Is(err, structs.ErrRateLimited) {
+		r.tally(outcomeOf(err))
 	} else {
 		_ = r.audit(outcomeOf(err), 0) // the request fails either way
 	}
@@ -211,15 +242,18 @@ func outcomeOf(err error) string {
 // nothing is open to the anonymous. Transports ask before they take in a large body.
 func (s *Service) Recognize(ctx context.Context, call Call) error {
 	r := s.begin(call, Operation{Name: "upload", Permit: func(c *auth.Caller) error {
-		if c.Kind == auth.Anonymous && len(c.Policies) == 0 {
+		if powerless(c) {
 			return auth.Denied("this needs a token")
 		}
 		return nil
 	}})
-	r.counted = true // the request itself will be
+	r.counted = true // the request itself will be, if it is let in
 	view, err := s.store.Current(ctx)
 	if err == nil {
 		err = r.authorize(ctx, view, r.start)
+	}
+	if errors.Is(err, structs.ErrPermissionDenied) && s.rates != nil {
+		err = cmp.Or(s.rates.allow(r.identity(), r.start), err)
 	}
 	r.finish(err)
 	if err != nil {

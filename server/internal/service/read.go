@@ -86,7 +86,7 @@ func Read[T any](ctx context.Context, s *Service, call Call, op Operation, q str
 			return result, meta, err // it holds only what is public, and a record would let anyone fill the disk
 		}
 		r.op.Parts = reading.parts
-		if err := r.audit(allowed, meta.Index); err != nil {
+		if err := r.auditAnswer(meta.Index); err != nil {
 			return none, structs.QueryMeta{}, err
 		}
 		return result, meta, err
@@ -112,10 +112,14 @@ type waiter struct {
 func (w *waiter) sleep(ctx context.Context, r *request, wait time.Duration, watches memdb.WatchSet) error {
 	s := r.service
 	if w.room == nil {
-		if err := s.waiting.enter(r.identity()); err != nil {
+		identity := r.identity()
+		if powerless(r.caller) {
+			identity = auth.Anonymous // or two addresses could fill the room
+		}
+		if err := s.waiting.enter(identity); err != nil {
 			return r.refuse(err)
 		}
-		w.room, w.identity = s.waiting, r.identity()
+		w.room, w.identity = s.waiting, identity
 		wait = min(max(cmp.Or(wait, structs.MaxWait), 0), structs.MaxWait)
 		// Jitter spreads out the queries that began together.
 		w.deadline, w.cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) // jitter

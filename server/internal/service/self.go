@@ -24,6 +24,7 @@ func (s *Service) SelfVariables(ctx context.Context, call Call, q structs.Query)
 			return structs.SelfVariables{}, invalid("only a workload has variables of its own, and this is an ACL token")
 		}
 		Depends[*storepb.Policy](r) // a deny can come or go
+		Depends[*storepb.Issuer](r) // and so can the policies that an issuer attaches
 		merged, paths := structs.Content{Items: structs.Items{}}, []string{}
 		for _, path := range r.Caller.Paths {
 			key := structs.Key{Namespace: r.Caller.Workload.Namespace, Path: path}

@@ -67,10 +67,10 @@ func (s *Service) readToken(r *Reading, accessor string) (structs.Token, error) 
 // knownAccessor keeps what is given as an accessor out of the audit log if it
 // could be a secret.
 func (s *Service) knownAccessor(accessor string) string {
-	if _, isSecret := state.Get[*storepb.TokenHash](s.store.Local(), auth.HashSecret(accessor)); isSecret || !structs.IsUUID(accessor) {
+	if !structs.IsUUID(accessor) {
 		return ""
 	}
-	return accessor
+	return s.unlessSecret(accessor)
 }
 
 // PutToken creates a token or, if it has an accessor, updates its name and rights.

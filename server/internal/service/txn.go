@@ -12,6 +12,7 @@ import (
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -61,6 +62,15 @@ func permitTxn(txn structs.Txn) Permit {
 }
 
 func (s *Service) buildTxn(ctx context.Context, w *Writing, txn structs.Txn) error {
+	var faults structs.Faults // the state machine would name only the first
+	for i, op := range txn.Ops {
+		if _, ok := state.Get[*storepb.Namespace](w.View, op.Namespace); !ok && op.Op == structs.TxnSet {
+			faults.Addf("operation %d: namespace %q does not exist", i, op.Namespace)
+		}
+	}
+	if err := faults.Err(); err != nil {
+		return err
+	}
 	for i, op := range txn.Ops {
 		switch op.Op {
 		case structs.TxnSet:
