@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -145,12 +146,16 @@ func (s *sidecar) start(ctx context.Context) (outcome, error) {
 // follow makes passes until ctx ends, and calls notify after each that changed
 // an output.
 func (s *sidecar) follow(ctx context.Context, notify func()) {
+	settle := sync.OnceFunc(shedMemory)
 	for {
 		o := s.pass()
 		if o.changed {
 			notify()
 		}
 		s.journal.note(o, time.Now())
+		if !o.waiting {
+			settle()
+		}
 		if !s.pause(ctx, o) {
 			return
 		}
