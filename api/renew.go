@@ -86,6 +86,9 @@ func (c *Client) keepRenewed(ctx context.Context, report func(structs.WorkloadTo
 		}
 
 		fresh, err := c.renew(ctx, token)
+		if c.hasOtherToken(token) {
+			continue // reported, the renewal could be saved over the token that replaced it
+		}
 		due = time.Now().Add(retry.next(err))
 		switch {
 		case err == nil:

@@ -255,3 +255,31 @@ func TestBackoffGrowsToItsLimitWithJitter(t *testing.T) {
 		t.Errorf("paused %s when asked for 30s", pause)
 	}
 }
+
+func TestATokenReplacedDuringARenewalWins(t *testing.T) {
+	t.Parallel()
+	due := func(life time.Duration) string {
+		return unsignedJWT(t, structs.OwnIssuer, time.Now().Add(-time.Hour), life)
+	}
+	first, second := due(90*time.Minute), due(91*time.Minute)
+	file := &puppet{T: t, tokenFile: filepath.Join(t.TempDir(), "token")}
+	file.setToken(first)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		file.setToken(second)
+		_ = json.NewEncoder(w).Encode(structs.WorkloadToken{Token: "for " + r.Header.Get("Authorization")})
+	}))
+	t.Cleanup(server.Close)
+	client, err := New(Config{Addresses: []string{server.URL}, TokenFile: file.tokenFile})
+	if err != nil {
+		t.Fatal(err)
+	}
+	renewed := make(chan string, 2)
+	client.KeepRenewed(t.Context(), func(fresh structs.WorkloadToken, err error) {
+		if err == nil {
+			renewed <- fresh.Token
+		}
+	})
+	if got := <-renewed; got != "for Bearer "+second {
+		t.Errorf("reported the renewal %s, which was replaced", got)
+	}
+}

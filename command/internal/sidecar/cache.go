@@ -69,6 +69,7 @@ type cache struct {
 	done chan struct{}
 
 	// Only passes use these.
+	owner         string // the identity whose answers the sources hold
 	savedAt       time.Time
 	savedRevision uint64
 	erased        bool
@@ -123,6 +124,7 @@ func (c *cache) load(identity string) recollection {
 	if c == nil {
 		return recollection{}
 	}
+	c.owner = identity
 	sealed, err := readLimited(c.cfg.File, maxCacheSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return recollection{}
@@ -155,9 +157,11 @@ func (c *cache) update(ss *sources, identity string) {
 			c.erased = true
 			c.enqueue(c.erase)
 		}
-	case identity != "" && (ss.snapshot != c.savedRevision || time.Since(c.savedAt) > c.cfg.MaxAge/cacheRefreshes):
+	case identity == "":
+	case identity != c.owner && ss.troubled(): // the answers are still those given to the earlier token
+	case ss.snapshot != c.savedRevision || time.Since(c.savedAt) > c.cfg.MaxAge/cacheRefreshes:
 		if entries := confirmedEntries(ss); len(entries) > 0 {
-			c.savedAt, c.savedRevision, c.erased = time.Now(), ss.snapshot, false
+			c.owner, c.savedAt, c.savedRevision, c.erased = identity, time.Now(), ss.snapshot, false
 			c.enqueue(func() error { return c.save(entries, identity) })
 		}
 	}

@@ -1,8 +1,11 @@
 package sidecar
 
 import (
+	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/coffer/coffer/api"
 	"github.com/coffer/coffer/structs"
@@ -40,5 +43,32 @@ func TestCacheStandsInOnlyForAnOutage(t *testing.T) {
 		if s.answer.known() != tc.wantUsed || ss.revoked() != tc.wantErase {
 			t.Errorf("%s: used = %t, erased = %t", name, s.answer.known(), ss.revoked())
 		}
+	}
+}
+
+func TestATokenSwappedDuringAnOutageInheritsNoCache(t *testing.T) {
+	dir := t.TempDir()
+	cfg := CacheConfig{File: filepath.Join(dir, "cache"), KeyFile: filepath.Join(dir, "key"), MaxAge: time.Hour}
+	// run starts as "web", and ends as identity with its source in that state. It
+	// reports whether the cache then opens for identity.
+	run := func(identity string, fault error) bool {
+		c, err := openCache(t.Context(), cfg, hclog.NewNullLogger())
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.load("web")
+		ss := answeredSources(t, nil)
+		ss.all[ownKey] = &source{key: ownKey, answer: answer{Found: true, Confirmed: time.Now()}, err: fault}
+		c.close(ss, identity)
+		return c.load(identity).recall(ownKey, time.Now()).known()
+	}
+	if !run("web", structs.ErrUnavailable) {
+		t.Error("an outage kept the cache from being written")
+	}
+	if run("other", structs.ErrUnavailable) {
+		t.Error("one identity's values were saved for another")
+	}
+	if !run("other", nil) {
+		t.Error("the new identity's own answers were not saved")
 	}
 }

@@ -110,6 +110,16 @@ func (ss *sources) revoked() bool {
 	return false
 }
 
+// troubled reports whether any source could not be read.
+func (ss *sources) troubled() bool {
+	for _, s := range ss.all {
+		if s.err != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // audit adds to o what is wrong with sources whose last answer is still in use.
 func (ss *sources) audit(o *outcome) {
 	troubled := slices.DeleteFunc(slices.Collect(maps.Values(ss.all)), func(s *source) bool { return s.err == nil })
