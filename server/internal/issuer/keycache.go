@@ -24,6 +24,7 @@ type keyState struct {
 	fetchedAt time.Time
 	staleAt   time.Time // when to fetch again; zero for inline keys, and before the first fetch
 	err       error     // of the latest fetch
+	rationed  bool      // a fetch was asked for, and not made
 }
 
 // keyProvider hands out one issuer's keys.
@@ -73,16 +74,20 @@ func (c *keyCache) current(ctx context.Context) keyState {
 }
 
 func (c *keyCache) refresh(ctx context.Context) keyState {
-	if done := c.start(); done != nil {
-		select {
-		case <-done:
-		case <-ctx.Done():
-			state := c.snapshot()
-			state.err = ctx.Err()
-			return state
-		}
+	done := c.start()
+	if done == nil {
+		state := c.snapshot()
+		state.rationed = true
+		return state
 	}
-	return c.snapshot()
+	select {
+	case <-done:
+		return c.snapshot()
+	case <-ctx.Done():
+		state := c.snapshot()
+		state.err = ctx.Err()
+		return state
+	}
 }
 
 func (c *keyCache) snapshot() keyState {

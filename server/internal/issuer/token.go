@@ -68,6 +68,13 @@ func (t *token) namesOneOf(keys []publicKey) bool {
 	return t.keyID != "" && slices.ContainsFunc(keys, func(k publicKey) bool { return k.id == t.keyID })
 }
 
+// mayBeNewerThan reports whether the token, and so its key, could have been made
+// after a moment.
+func (t *token) mayBeNewerThan(moment time.Time) bool {
+	issued, err := t.claims.instant("iat")
+	return err == nil && issued.Add(clockSkew).After(moment)
+}
+
 // claims is a JWT's payload, with numbers as [json.Number].
 type claims map[string]any
 

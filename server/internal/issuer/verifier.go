@@ -73,7 +73,7 @@ func (v *Verifier) verify(ctx context.Context, issuers []*trusted, jwt string) (
 	case len(signers) > 1:
 		return auth.Verified{}, auth.Denied("both the issuers %q and %q accept the JWT: narrow their audiences, namespaces or bound claims", signers[0].Name, signers[1].Name)
 	case outage:
-		return auth.Verified{}, structs.Errorf(structs.ErrUnavailable, "the keys of the JWT's issuer cannot be fetched: `coffer issuer status` tells why")
+		return auth.Verified{}, structs.Errorf(structs.ErrUnavailable, "the keys of the JWT's issuer cannot be fetched just now: if that lasts, `coffer issuer status` tells why")
 	case len(fitting)+len(refusing) == 0:
 		return auth.Verified{}, auth.Denied(`no issuer is configured for the JWT's "iss" claim`)
 	}
@@ -126,7 +126,7 @@ func askKeys(ctx context.Context, t *token, candidates []verdict, get func(keyPr
 			signer := candidates[i]
 			signer.recheckAt = known.staleAt
 			signers = append(signers, signer)
-		} else if known.err != nil && !t.namesOneOf(known.keys) {
+		} else if !t.namesOneOf(known.keys) && (known.err != nil || known.rationed && t.mayBeNewerThan(known.fetchedAt)) {
 			outage = true
 		}
 	}

@@ -172,14 +172,18 @@ func TestUnknownKeysAreFetchedAtABoundedRate(t *testing.T) {
 	b.expect(platform.Sign(webTask), nil, "")
 	for i := range 50 {
 		stranger.Rotate(strings.Repeat("k", i))
-		b.expect(stranger.Sign(webTask), structs.ErrPermissionDenied, "signature")
+		b.expect(stranger.Sign(webTask.With("iat", b.now().Add(-time.Hour).Unix())), structs.ErrPermissionDenied, "signature")
 	}
+	// A key that may be newer than the last fetch is not refused unseen.
+	platform.Rotate("third")
+	b.expect(platform.Sign(webTask), structs.ErrUnavailable, "cannot be fetched")
 	if n := platform.Fetches.Load(); n != fetchBurst {
 		t.Errorf("%d fetches, want %d", n, fetchBurst)
 	}
 	b.advance(fetchInterval)
-	platform.Rotate("third")
 	b.expect(platform.Sign(webTask), nil, "")
+	b.advance(fetchInterval)
+	b.expect(stranger.Sign(webTask), structs.ErrPermissionDenied, "signature")
 }
 
 func TestAWithdrawnKeyLapses(t *testing.T) {
