@@ -26,6 +26,10 @@ const Mask = "[redacted]"
 // a word. Otherwise the value "e" would leave no message readable.
 const shortForm = 4
 
+// valueOverhead is roughly what keeping a value and its forms takes, besides
+// their text.
+const valueOverhead = 64
+
 // A Scrubber hides a fixed set of values. It is safe for concurrent use, and
 // costs next to nothing until it is used. A nil Scrubber hides nothing.
 type Scrubber struct {
@@ -37,11 +41,12 @@ type Scrubber struct {
 // New returns a Scrubber of values, which must not change afterwards.
 func New(values ...string) *Scrubber { return &Scrubber{values: values} }
 
-// Size is the total length of the values.
+// Size is about how many bytes the values take. Each counts for more than its
+// length, or a great many empty ones would seem to be free.
 func (s *Scrubber) Size() (bytes int) {
 	if s != nil {
 		for _, value := range s.values {
-			bytes += len(value)
+			bytes += valueOverhead + len(value)
 		}
 	}
 	return bytes

@@ -287,7 +287,7 @@ func TestPluginDiesWithAKilledServer(t *testing.T) {
 
 func TestOutputIsWithheldWhileARecentSecretIsForgotten(t *testing.T) {
 	var m memory
-	m.hold(scrub.New(strings.Repeat("x", maxRememberedBytes)))()
+	m.hold(scrub.New(strings.Repeat("x", maxRememberedBytes-scrub.New("").Size())))()
 	if shown, ok := m.recall(time.Now()); !ok || len(shown) != 1 {
 		t.Fatalf("recalled %d calls, %t", len(shown), ok)
 	}
@@ -298,5 +298,17 @@ func TestOutputIsWithheldWhileARecentSecretIsForgotten(t *testing.T) {
 	}
 	if shown, ok := m.recall(before.Add(outputLag)); !ok || len(shown) != 1 {
 		t.Errorf("later, recalled %d calls, %t", len(shown), ok)
+	}
+}
+
+func TestManyEmptyValuesCountAgainstTheMemory(t *testing.T) {
+	var m memory
+	values := append(make([]string, 100_000), "x") // as in one variable of 1 MiB
+	for range 100 {
+		m.hold(scrub.New(values...))()
+	}
+	const headerSize = 16
+	if held := len(m.past) * len(values) * headerSize; held > maxRememberedBytes {
+		t.Errorf("%d calls are remembered, in %d bytes", len(m.past), held)
 	}
 }
