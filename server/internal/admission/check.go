@@ -42,7 +42,7 @@ func (e *Engine) Check(ctx context.Context, view *state.View, request structs.Ch
 	if err != nil {
 		return structs.CheckReport{}, err
 	}
-	c := &checker{engine: e, view: view, prefix: request.Prefix, deadline: time.Now().Add(pageTime), links: map[*pack]link{}}
+	c := &checker{engine: e, view: view, prefix: request.Prefix, links: map[*pack]link{}}
 	c.report = structs.CheckReport{Violations: []structs.Violation{}, Passes: []structs.Tally{}, NotApplicable: []structs.Tally{}, Failures: []structs.Tally{}}
 	c.packs = e.packs(view)
 	for _, p := range c.packs {
@@ -51,6 +51,10 @@ func (e *Engine) Check(ctx context.Context, view *state.View, request structs.Ch
 		defer release()
 		c.links[p] = link
 	}
+	for _, link := range c.links {
+		link.awaitStart(ctx)
+	}
+	c.deadline = time.Now().Add(pageTime)
 	for _, namespace := range namespaces {
 		if namespace < fromNamespace {
 			continue
@@ -58,8 +62,11 @@ func (e *Engine) Check(ctx context.Context, view *state.View, request structs.Ch
 		if namespace != fromNamespace {
 			fromPath = ""
 		}
-		if err := c.checkNamespace(ctx, namespace, fromPath); err != nil || c.report.NextToken != "" {
-			return c.report, err
+		if err := c.checkNamespace(ctx, namespace, fromPath); err != nil {
+			return structs.CheckReport{}, err // what was cut short may not be scrubbed
+		}
+		if c.report.NextToken != "" {
+			break
 		}
 	}
 	return c.report, nil

@@ -173,3 +173,15 @@ func TestAChangedOrMissingBinaryIsRefused(t *testing.T) {
 		return nil
 	})
 }
+
+func TestCheckWaitsForAPackThatIsSlowToStart(t *testing.T) {
+	t.Parallel()
+	s := coffertest.NewServer(t, withPuppet(t, "puppet"), impatient)
+	s.Put("app", structs.Items{"a": "good"})
+	script := "#!/bin/sh\n/bin/sleep 2\nexec " + filepath.Join(s.Config.PolicyDir, "puppet") + "\n"
+	must(t, os.WriteFile(filepath.Join(s.Config.PolicyDir, "slow"), []byte(script), 0o600))
+	enable(t, s, "slow", structs.PackSettings{PolicyLevels: map[string]structs.Level{"census": structs.LevelDisabled}})
+	if report := check(t, s, 0); len(report.Failures) > 0 || tallied(report.Passes, "obey") != 1 {
+		t.Errorf("got %+v", report)
+	}
+}

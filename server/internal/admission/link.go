@@ -33,6 +33,12 @@ func (l link) call(ctx context.Context, timeout time.Duration, shown *scrub.Scru
 	})
 }
 
+// awaitStart gives a new process all the time that a start may take, which is
+// more than a call would wait. If it fails to start, each call says why.
+func (l link) awaitStart(ctx context.Context) {
+	_ = l.call(ctx, describeTimeout, nil, func(context.Context, policypb.Pack) error { return nil })
+}
+
 // scrubber hides the values of variables in what the pack says. The built-in
 // pack quotes none, and hiding the word "password" in its messages would only
 // give away that a value is that word.
