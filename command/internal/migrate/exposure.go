@@ -16,11 +16,12 @@ func (p *Plan) warnOfExposure(ctx context.Context) error {
 		keys = append(keys, v.key)
 	}
 	p.warnOfTokens()
+	p.warnOfOperators()
 	p.warnOfWorkloads(keys)
 	if len(carried[*policy](p)) > 0 {
 		p.alarm("the imported policies grant two things more than in Nomad: read also reads the earlier versions that coffer keeps of a variable, and any grant shows the name, description and metadata of its namespace")
 	}
-	for _, check := range []func(context.Context, []structs.Key) error{p.warnOfOwnPolicies, p.warnOfOwnIssuers, p.warnOfOwnVariables, p.warnOfOwnTokens} {
+	for _, check := range []func(context.Context, []structs.Key) error{p.warnOfOwnPolicies, p.warnOfOwnIssuers, p.warnOfOwnVariables, p.warnOfOwnHolders} {
 		// Each reads all that it needs before it warns, so it can be repeated.
 		if _, err := patiently(ctx, func() (struct{}, error) { return struct{}{}, check(ctx, keys) }); err != nil {
 			return err
@@ -45,6 +46,19 @@ func (p *Plan) warnOfTokens() {
 	}
 	if len(tokens) > 0 {
 		p.alarm("a token that is revoked in Nomad stays valid in coffer: from now on, revoke it in both")
+	}
+}
+
+func (p *Plan) warnOfOperators() {
+	var names []string
+	for _, imported := range carried[*policy](p) {
+		rights := acl.Compile([]*acl.Policy{imported.parsed}, nil)
+		if slices.ContainsFunc([]acl.OperatorCapability{acl.OperatorWrite, acl.KeyringRotate, acl.KeyringDelete}, rights.AllowsOperator) {
+			names = append(names, imported.Name)
+		}
+	}
+	if len(names) > 0 {
+		p.alarm("the operator rules of policies %s were for Nomad's servers, and now let their holders change coffer's members or keyring too", some(names))
 	}
 }
 
@@ -129,7 +143,8 @@ func (p *Plan) warnOfOwnPolicies(ctx context.Context, keys []structs.Key) error 
 	return err
 }
 
-// warnOfOwnIssuers finds imported paths that other workloads read with no policy.
+// warnOfOwnIssuers finds what other workloads gain: imported paths that they read
+// with no policy, and imported policies that are attached to jobs of their names.
 func (p *Plan) warnOfOwnIssuers(ctx context.Context, keys []structs.Key) error {
 	own, err := p.target.Issuers(ctx)
 	if err != nil {
@@ -148,6 +163,9 @@ func (p *Plan) warnOfOwnIssuers(ctx context.Context, keys []structs.Key) error {
 		if reached := matching(keys, func(key structs.Key) bool { return covers(o, key.Namespace) && isUnder(root, key.Path) }); len(reached) > 0 {
 			p.alarm("workloads of coffer's own issuer %q may read, with no policy, those of %s that bear their names", o.Name, some(reached))
 		}
+		if attached := p.attachedTo(func(job structs.JobACL) bool { return o.Type == structs.NomadIssuer && covers(o, job.Namespace) }); len(attached) > 0 {
+			p.alarm("the imported policies %s are attached to jobs, and will apply to those of coffer's own issuer %q too", some(attached), o.Name)
+		}
 	}
 	reached := matching(keys, func(key structs.Key) bool {
 		return slices.ContainsFunc(workloads, func(w structs.Workload) bool {
@@ -157,7 +175,26 @@ func (p *Plan) warnOfOwnIssuers(ctx context.Context, keys []structs.Key) error {
 	if len(reached) > 0 {
 		p.alarm("workloads that are registered in coffer may read, with no policy, those of %s that bear their names", some(reached))
 	}
+	attached := p.attachedTo(func(job structs.JobACL) bool {
+		return slices.ContainsFunc(workloads, func(w structs.Workload) bool {
+			return w.Namespace == job.Namespace && (job.JobID == "" || job.JobID == w.ScopeJob())
+		})
+	})
+	if len(attached) > 0 {
+		p.alarm("the imported policies %s are attached to jobs, and will apply to workloads that are registered in coffer too", some(attached))
+	}
 	return nil
+}
+
+// attachedTo names the imported policies that grant anything to a matching job.
+func (p *Plan) attachedTo(match func(structs.JobACL) bool) []string {
+	var names []string
+	for _, imported := range carried[*policy](p) {
+		if job := attachment(imported.Policy); job.Namespace != "" && match(job) && imported.parsed.GrantsAnything() {
+			names = append(names, imported.Name)
+		}
+	}
+	return names
 }
 
 // warnOfOwnVariables finds what the imported rules reach beyond what they did.
@@ -196,17 +233,42 @@ func (p *Plan) warnOfOwnVariables(ctx context.Context, keys []structs.Key) error
 	return nil
 }
 
-// warnOfOwnTokens finds credentials that get new rights through a shared name.
-func (p *Plan) warnOfOwnTokens(ctx context.Context, _ []structs.Key) error {
-	own, _, err := p.target.Tokens(ctx, structs.ListQuery{})
+// warnOfOwnHolders finds credentials that get new rights through a shared name.
+func (p *Plan) warnOfOwnHolders(ctx context.Context, _ []structs.Key) error {
+	named, err := p.namedPolicies(ctx)
 	if err != nil {
 		return err
 	}
 	for _, step := range p.Where(func(s *Step) bool { return s.Kind == policyKind || s.Kind == roleKind }) {
-		isNamed := step.Kind == policyKind && slices.ContainsFunc(own, func(t structs.Token) bool { return slices.Contains(t.Policies, step.Name) })
+		isNamed := step.Kind == policyKind && slices.Contains(named, step.Name)
 		if step.Action == Overwrite || step.Action == Create && isNamed {
 			p.alarm("whoever holds the %s %q in coffer gets the rights that it has in the source", step.Kind, step.Name)
 		}
 	}
 	return nil
+}
+
+// namedPolicies returns the policies that coffer's tokens, roles and issuers
+// name, whether or not they exist.
+func (p *Plan) namedPolicies(ctx context.Context) ([]string, error) {
+	tokens, _, err := p.target.Tokens(ctx, structs.ListQuery{})
+	if err != nil {
+		return nil, err
+	}
+	roles, _, err := p.target.Roles(ctx, structs.ListQuery{})
+	if err != nil {
+		return nil, err
+	}
+	issuers, err := p.target.Issuers(ctx)
+	var names []string
+	for _, t := range tokens {
+		names = append(names, t.Policies...)
+	}
+	for _, r := range roles {
+		names = append(names, policyNames(r)...)
+	}
+	for _, i := range issuers {
+		names = append(names, i.Policies...)
+	}
+	return names, err
 }
