@@ -61,6 +61,7 @@ type identity struct {
 const (
 	identityFile = "identity.json"
 	format       = 1
+	termKey      = "CurrentTerm" // Raft's
 )
 
 // Open opens or creates a store, and checks all that a restart will replay.
@@ -91,6 +92,9 @@ func Open(cfg Config) (*Store, error) {
 		err = damaged("%s is missing", filepath.Join(cfg.Dir, identityFile))
 	default:
 		err = s.SetClusterID("")
+	}
+	if err == nil && !s.HasState() && s.ClusterID() == "" {
+		err = s.forgetTerm()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -161,10 +165,20 @@ func (s *Store) HasState() bool {
 	return s.Log.last.Load() > 0 || s.Snapshots.Newest().Index > 0
 }
 
+// forgetTerm undoes the first half of a [raft.BootstrapCluster] that a crash
+// interrupted, which Raft would refuse to repeat. A node that was never in a
+// cluster has never voted.
+func (s *Store) forgetTerm() error {
+	if term, err := s.Log.backend.GetUint64([]byte(termKey)); err != nil || term == 0 {
+		return err
+	}
+	return s.Log.backend.SetUint64([]byte(termKey), 0)
+}
+
 // Bootstrap writes the first entry of a new cluster's log. Unlike
 // [raft.BootstrapCluster], it can be repeated after a crash half way.
 func (s *Store) Bootstrap(members raft.Configuration) error {
-	if err := s.Log.backend.SetUint64([]byte("CurrentTerm"), 1); err != nil {
+	if err := s.Log.backend.SetUint64([]byte(termKey), 1); err != nil {
 		return err
 	}
 	return s.Log.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)})
