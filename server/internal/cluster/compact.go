@@ -14,33 +14,30 @@ const (
 	defaultMinLogSize  = 8 << 20
 	compactionInterval = 250 * time.Millisecond
 	compactionBackoff  = 5 * time.Second
-	// maxLogAge is how long a quiet cluster keeps overwritten values in its log.
-	maxLogAge = time.Hour
+	// defaultMaxLogAge is how long overwritten values stay in the log.
+	defaultMaxLogAge = time.Hour
 )
 
 // compactLog takes a snapshot whenever the log has grown by half the size of
 // the last one. So a replay takes about as long as loading the snapshot, and
 // snapshots cost a constant share of each write however large the state is.
 func (n *Node) compactLog() {
-	last := time.Now()
+	scrubbed := time.Now()
 	for sleep(n.ctx, compactionInterval) {
 		previous := n.store.Snapshots.Newest()
 		grown := n.store.Log.Written() - n.snapshotted.Load()
+		outgrown := grown > max(n.cfg.minLogSize, previous.Size/2) && n.fsm.applied.Load() > previous.Index
 		var err error
 		switch {
-		case n.fsm.applied.Load() <= previous.Index && !n.store.Snapshots.Suspect():
-			continue
-		case grown > max(n.cfg.minLogSize, previous.Size/2), n.store.Snapshots.Suspect():
+		case outgrown, n.store.Snapshots.Suspect():
 			// The entries since the previous snapshot stay, for followers that lag.
 			if err = n.snapshot(n.ctx); err == nil {
 				err = n.store.Log.DropThrough(previous.Index)
 			}
-		case time.Since(last) > maxLogAge:
+		case time.Since(scrubbed) > n.cfg.maxLogAge:
+			scrubbed = time.Now()
 			err = n.Compact(n.ctx)
-		default:
-			continue
 		}
-		last = time.Now()
 		if err != nil && n.ctx.Err() == nil {
 			n.logger.Error("cannot take a snapshot", "error", err)
 			sleep(n.ctx, compactionBackoff)
@@ -59,12 +56,19 @@ func (n *Node) snapshot(ctx context.Context) error {
 	return nil
 }
 
-// StartLogFile sends later entries to a new file. Once one of them is applied,
-// [Node.Compact] takes every earlier entry off the disk, even amid writes.
-func (n *Node) StartLogFile() error { return n.store.Log.StartFile() }
-
-// Compact takes a snapshot now, and drops the older one and the log behind it.
+// Compact takes every entry that the log holds now off the disk, even amid
+// writes, by putting a snapshot in their place and in that of the older one.
 func (n *Node) Compact(ctx context.Context) error {
+	if first, _ := n.store.Log.FirstIndex(); first == 0 {
+		return nil
+	}
+	// The log gives up whole files only, so the snapshot must cover this one's end.
+	if err := n.store.Log.StartFile(); err != nil {
+		return fmt.Errorf("start a new log file: %w", err)
+	}
+	if err := n.awaitLogApplied(ctx); err != nil {
+		return err
+	}
 	if n.fsm.applied.Load() > n.store.Snapshots.Newest().Index {
 		if err := n.snapshot(ctx); err != nil {
 			return err
@@ -72,6 +76,20 @@ func (n *Node) Compact(ctx context.Context) error {
 	}
 	if err := n.store.Log.DropThrough(n.store.Snapshots.Newest().Index); err != nil {
 		return fmt.Errorf("drop the log behind the snapshot: %w", err)
+	}
+	return nil
+}
+
+// awaitLogApplied waits until each entry now in the log is applied or overruled.
+func (n *Node) awaitLogApplied(ctx context.Context) error {
+	last := func() uint64 {
+		index, _ := n.store.Log.LastIndex()
+		return index
+	}
+	for end, expired := last(), n.patience.begin(); n.fsm.applied.Load() < min(end, last()); {
+		if !n.pause(ctx, n.view.Load(), expired) {
+			return structs.Errorf(structs.ErrUnavailable, "the end of the log is not applied: %s", n.explain(nil))
+		}
 	}
 	return nil
 }

@@ -86,6 +86,7 @@ type Config struct {
 	// Tests shrink these.
 	patience   time.Duration
 	minLogSize int64
+	maxLogAge  time.Duration
 	disk       disk.Config
 }
 
@@ -101,6 +102,7 @@ func (c *Config) complete() error {
 	c.MaxStale = cmp.Or(c.MaxStale, defaultMaxStale)
 	c.patience = cmp.Or(c.patience, defaultPatience)
 	c.minLogSize = cmp.Or(c.minLogSize, defaultMinLogSize)
+	c.maxLogAge = cmp.Or(c.maxLogAge, defaultMaxLogAge)
 	c.disk.Dir, c.disk.Logger = raftDir(c.DataDir), newCalmLogger(c.Logger)
 
 	switch {

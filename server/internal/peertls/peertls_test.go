@@ -219,8 +219,8 @@ func TestNeighbouringStagesAcceptEachOther(t *testing.T) {
 					t.Fatal(err)
 				}
 				node := open(t, cfg) // restarted
-				if changed, err := node.Adopt(t.Context(), Posture{1, from, Identity{}}); changed || err != nil || node.Posture() != posture {
-					t.Fatalf("after a restart and a replay: %+v, %v; want %+v", node.Posture(), err, posture)
+				if changed, err := node.Adopt(t.Context(), posture); changed || err != nil {
+					t.Fatalf("after a restart: changed = %t, %v; want to find %+v", changed, err, posture)
 				}
 				nodes = append(nodes, node)
 			}

@@ -46,7 +46,8 @@ func (id Identity) valid() bool {
 //	Present: B, Also: A    present the new
 //	Present: B             drop the old
 type Posture struct {
-	// Generation counts the steps that the cluster has taken.
+	// Generation counts the steps that the cluster has taken. A new cluster in an
+	// old data directory counts from zero again.
 	Generation uint64
 	// Present is what the server shows. It accepts the same.
 	Present Identity

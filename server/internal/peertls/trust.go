@@ -156,13 +156,13 @@ func (t *Trust) key(id Identity) sealkey.Key {
 }
 
 // Adopt durably takes the cluster's posture, and reports whether that changed
-// anything. It ignores one that it has passed, as a replayed log brings them.
-// Connections that are already open are the caller's to close.
+// anything. It must be the current one, not one from a replayed log. Connections
+// that are already open are the caller's to close.
 func (t *Trust) Adopt(ctx context.Context, next Posture) (changed bool, err error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	now := t.current.Load()
-	if now.bound && next.Generation <= now.Generation {
+	if now.bound && next == now.Posture {
 		return false, nil
 	}
 	if t.supports(next) != nil {

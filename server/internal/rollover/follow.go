@@ -37,13 +37,13 @@ func (r *Rollover) Follow(ctx context.Context) {
 // catchUp adopts the posture of the current stage. It goes by a current view, as
 // a new server's log replays stages whose keys it was never given.
 func (r *Rollover) catchUp(ctx context.Context) (change, error) {
-	view, err := r.store.Current(ctx)
-	if err != nil {
+	if _, err := r.store.Current(ctx); err != nil {
 		return change{}, err
 	}
 	r.adopting.Lock()
 	defer r.adopting.Unlock()
-	c, before := r.last(view), r.trust.Posture()
+	// Read under the lock, so that no call adopts an earlier stage than the last did.
+	c, before := r.last(r.store.Local()), r.trust.Posture()
 	if changed, err := r.trust.Adopt(ctx, c.posture()); err != nil || !changed {
 		return c, err
 	}
@@ -56,16 +56,11 @@ func (r *Rollover) catchUp(ctx context.Context) (change, error) {
 // completeStage does this member's share of the stage with that generation.
 func (r *Rollover) completeStage(ctx context.Context, generation uint64) (struct{}, error) {
 	c, err := r.catchUp(ctx)
-	switch {
-	case err != nil || c.Generation != generation:
-	case c.Stage == reencrypt && r.logStarted.Load() != generation:
-		// All that the old seal key opens is in the log by now. Ending the file
-		// here lets the next stage delete it.
-		if err = r.store.Node.StartLogFile(); err == nil {
-			r.logStarted.Store(generation)
+	// Once is enough: the leader asks again for as long as any member is away.
+	if err == nil && c.Generation == generation && c.Stage == compact && r.compacted.Load() != generation {
+		if err = r.store.Node.Compact(ctx); err == nil {
+			r.compacted.Store(generation)
 		}
-	case c.Stage == compact:
-		err = r.store.Node.Compact(ctx)
 	}
 	return struct{}{}, err
 }

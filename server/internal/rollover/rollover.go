@@ -32,9 +32,9 @@ type Rollover struct {
 	trust  *peertls.Trust
 	logger hclog.Logger
 
-	adopting   sync.Mutex
-	logStarted atomic.Uint64            // the generation for which a log file was last started
-	obstacle   atomic.Pointer[obstacle] // on the leader
+	adopting  sync.Mutex
+	compacted atomic.Uint64            // the generation for which the log was last compacted
+	obstacle  atomic.Pointer[obstacle] // on the leader
 }
 
 // New makes the server answer its peers' calls. The caller runs
