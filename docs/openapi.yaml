@@ -1,0 +1,1350 @@
+openapi: 3.1.0
+info:
+  title: coffer
+  version: '1'
+  description: |
+    POST is accepted wherever PUT is. A {path} holds slashes, which may be escaped or not. CreateTime and ModifyTime, where they are
+    integers, are Unix nanoseconds. For a string with a fixed set of values, the examples list all that this version knows.
+    http-api.md says what each operation needs and does.
+servers:
+  - url: http://127.0.0.1:4746
+security:
+  - bearer: []
+  - nomadToken: []
+
+paths:
+  /v1/var/{path}:
+    parameters: [{$ref: '#/components/parameters/path'}]
+    get:
+      operationId: readVariable
+      summary: Read a variable, an old version, or its history
+      tags: [Variables]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/index'
+        - $ref: '#/components/parameters/wait'
+        - $ref: '#/components/parameters/history'
+        - $ref: '#/components/parameters/version'
+      responses: {'200': {$ref: '#/components/responses/VariableOrHistory'}, default: &error {$ref: '#/components/responses/Error'}}
+    put:
+      operationId: putVariable
+      summary: Replace all items, roll back, or act on the lock
+      tags: [Variables]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/cas'
+        - $ref: '#/components/parameters/rollback'
+        - $ref: '#/components/parameters/lock-acquire'
+        - $ref: '#/components/parameters/lock-renew'
+        - $ref: '#/components/parameters/lock-release'
+      requestBody: {content: {application/json: {schema: {allOf: [{$ref: '#/components/schemas/Content'}, {$ref: '#/components/schemas/Addressed'}]}}}}
+      responses: {'200': {$ref: '#/components/responses/Variable'}, '409': {$ref: '#/components/responses/Conflict'}, default: *error}
+    patch:
+      operationId: patchVariable
+      summary: Set some items, and remove those given as null
+      tags: [Variables]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/cas'
+      requestBody: {required: true, content: {application/json: {schema: {allOf: [{$ref: '#/components/schemas/Patch'}, {$ref: '#/components/schemas/Addressed'}]}}}}
+      responses: {'200': {$ref: '#/components/responses/Variable'}, '409': {$ref: '#/components/responses/Conflict'}, default: *error}
+    delete:
+      operationId: deleteVariable
+      summary: Delete a variable
+      tags: [Variables]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/cas'
+        - $ref: '#/components/parameters/soft'
+      responses: {'204': {$ref: '#/components/responses/Done'}, '409': {$ref: '#/components/responses/Conflict'}, default: *error}
+  /v1/vars:
+    get:
+      operationId: listVariables
+      summary: List variables, without their items
+      tags: [Variables]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/index'
+        - $ref: '#/components/parameters/wait'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/filter'
+        - $ref: '#/components/parameters/per_page'
+        - $ref: '#/components/parameters/next_token'
+        - $ref: '#/components/parameters/reverse'
+        - $ref: '#/components/parameters/shallow'
+      responses: {'200': {$ref: '#/components/responses/VariableMetadataList'}, default: *error}
+  /v1/vars/txn:
+    put:
+      operationId: transact
+      summary: Apply several operations, all or none
+      tags: [Variables]
+      parameters: &namespaced [{$ref: '#/components/parameters/namespace'}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Txn'}}}}
+      responses: {'200': {$ref: '#/components/responses/TxnResult'}, '409': {$ref: '#/components/responses/TxnConflict'}, default: *error}
+  /v1/namespaces:
+    get:
+      operationId: listNamespaces
+      summary: List namespaces
+      tags: [Namespaces]
+      parameters: &list
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/index'
+        - $ref: '#/components/parameters/wait'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/filter'
+        - $ref: '#/components/parameters/per_page'
+        - $ref: '#/components/parameters/next_token'
+        - $ref: '#/components/parameters/reverse'
+      responses: {'200': {$ref: '#/components/responses/NamespaceList'}, default: *error}
+  /v1/namespace:
+    put:
+      operationId: putNamespaceNamedInBody
+      summary: Create or replace the namespace that the body names
+      tags: [Namespaces]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Namespace'}}}}
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/namespace/{name}:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: readNamespace
+      summary: Read a namespace
+      tags: [Namespaces]
+      parameters: &read
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/index'
+        - $ref: '#/components/parameters/wait'
+      responses: {'200': {$ref: '#/components/responses/Namespace'}, default: *error}
+    put:
+      operationId: putNamespace
+      summary: Create or replace a namespace
+      tags: [Namespaces]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Namespace'}}}}
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+    delete:
+      operationId: deleteNamespace
+      summary: Delete a namespace that holds no variables
+      tags: [Namespaces]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/acl/bootstrap:
+    put:
+      operationId: bootstrap
+      summary: Make the first management token
+      tags: [Access]
+      security: []
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/BootstrapRequest'}}}}
+      responses: {'200': {$ref: '#/components/responses/Token'}, default: *error}
+  /v1/acl/recover:
+    put:
+      operationId: recoverToken
+      summary: Make a management token for a holder of the seal key
+      tags: [Access]
+      security: []
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/TokenRecovery'}}}}
+      responses: {'200': {$ref: '#/components/responses/Token'}, default: *error}
+  /v1/acl/explain:
+    put:
+      operationId: explain
+      summary: Say why an access is allowed or refused
+      tags: [Access]
+      parameters: *namespaced
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/ExplainRequest'}}}}
+      responses: {'200': {$ref: '#/components/responses/Decision'}, default: *error}
+  /v1/acl/who:
+    get:
+      operationId: listGrantees
+      summary: List who has a capability on a path
+      tags: [Access]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/variablePath'
+        - $ref: '#/components/parameters/capability'
+      responses: {'200': {$ref: '#/components/responses/GranteeList'}, default: *error}
+  /v1/acl/policies:
+    get:
+      operationId: listPolicies
+      summary: List policies
+      tags: [Access]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/PolicyList'}, default: *error}
+  /v1/acl/policy/self:
+    get:
+      operationId: ownPolicies
+      summary: List the caller's policies
+      tags: [Access]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/PolicyList'}, default: *error}
+  /v1/acl/policy/{name}:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: readPolicy
+      summary: Read a policy
+      tags: [Access]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Policy'}, default: *error}
+    put:
+      operationId: putPolicy
+      summary: Create or replace a policy
+      tags: [Access]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}}
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+    delete:
+      operationId: deletePolicy
+      summary: Delete a policy
+      tags: [Access]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/acl/roles:
+    get:
+      operationId: listRoles
+      summary: List roles
+      tags: [Access]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/RoleList'}, default: *error}
+  /v1/acl/role:
+    put:
+      operationId: createRole
+      summary: Create a role
+      tags: [Access]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Role'}}}}
+      responses: {'200': {$ref: '#/components/responses/Role'}, default: *error}
+  /v1/acl/role/name/{name}:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: readRoleByName
+      summary: Read a role by its name
+      tags: [Access]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Role'}, default: *error}
+  /v1/acl/role/{id}:
+    parameters: [{$ref: '#/components/parameters/id'}]
+    get:
+      operationId: readRole
+      summary: Read a role
+      tags: [Access]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Role'}, default: *error}
+    put:
+      operationId: updateRole
+      summary: Replace a role
+      tags: [Access]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Role'}}}}
+      responses: {'200': {$ref: '#/components/responses/Role'}, default: *error}
+    delete:
+      operationId: deleteRole
+      summary: Delete a role
+      tags: [Access]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/acl/tokens:
+    get:
+      operationId: listTokens
+      summary: List tokens, without their secrets
+      tags: [Access]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/TokenList'}, default: *error}
+  /v1/acl/tokens/import:
+    put:
+      operationId: importToken
+      summary: Store a token under its own accessor and secret
+      tags: [Access]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}}
+      responses: {'200': {$ref: '#/components/responses/Token'}, default: *error}
+  /v1/acl/token:
+    put:
+      operationId: createToken
+      summary: Create a token
+      tags: [Access]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}}
+      responses: {'200': {$ref: '#/components/responses/Token'}, default: *error}
+  /v1/acl/token/self:
+    get:
+      operationId: ownToken
+      summary: Read the caller's token
+      tags: [Access]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Token'}, default: *error}
+  /v1/acl/token/{accessor}:
+    parameters: [{$ref: '#/components/parameters/accessor'}]
+    get:
+      operationId: readToken
+      summary: Read a token
+      tags: [Access]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Token'}, default: *error}
+    put:
+      operationId: updateToken
+      summary: Change a token
+      tags: [Access]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}}
+      responses: {'200': {$ref: '#/components/responses/Token'}, default: *error}
+    delete:
+      operationId: deleteToken
+      summary: Revoke a token
+      tags: [Access]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/workloads:
+    get:
+      operationId: listWorkloads
+      summary: List registered workloads
+      tags: [Workloads]
+      parameters: &namespacedList
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/index'
+        - $ref: '#/components/parameters/wait'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/filter'
+        - $ref: '#/components/parameters/per_page'
+        - $ref: '#/components/parameters/next_token'
+        - $ref: '#/components/parameters/reverse'
+      responses: {'200': {$ref: '#/components/responses/WorkloadList'}, default: *error}
+    put:
+      operationId: registerWorkload
+      summary: Register a workload, and get its JWT
+      tags: [Workloads]
+      parameters: *namespaced
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/WorkloadSpec'}}}}
+      responses: {'200': {$ref: '#/components/responses/WorkloadToken'}, default: *error}
+  /v1/workload/{id}:
+    parameters: [{$ref: '#/components/parameters/id'}]
+    delete:
+      operationId: stopWorkload
+      summary: End a workload, and so its tokens
+      tags: [Workloads]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/self:
+    get:
+      operationId: self
+      summary: Say how the caller's token resolves
+      tags: [Workloads]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Identity'}, default: *error}
+  /v1/self/vars:
+    get:
+      operationId: selfVariables
+      summary: Read the calling workload's variables, merged
+      tags: [Workloads]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/SelfVariables'}, default: *error}
+  /v1/self/renew:
+    put:
+      operationId: renewSelf
+      summary: Get a fresh JWT for a registered workload
+      tags: [Workloads]
+      responses: {'200': {$ref: '#/components/responses/WorkloadToken'}, default: *error}
+  /.well-known/jwks.json:
+    get:
+      operationId: publicKeys
+      summary: Get the keys that verify coffer's JWTs
+      tags: [Workloads]
+      security: []
+      responses: {'200': {$ref: '#/components/responses/JWKS'}, default: *error}
+  /v1/issuers:
+    get:
+      operationId: listIssuers
+      summary: List trusted issuers of JWTs
+      tags: [Workloads]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/IssuerList'}, default: *error}
+  /v1/issuer/{name}:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: readIssuer
+      summary: Read an issuer
+      tags: [Workloads]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Issuer'}, default: *error}
+    put:
+      operationId: putIssuer
+      summary: Create or replace an issuer
+      tags: [Workloads]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Issuer'}}}}
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+    delete:
+      operationId: deleteIssuer
+      summary: Stop trusting an issuer
+      tags: [Workloads]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/issuer/{name}/status:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: issuerStatus
+      summary: Say which of an issuer's keys this server has
+      tags: [Workloads]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/IssuerStatus'}, default: *error}
+  /v1/signers:
+    get:
+      operationId: listSigners
+      summary: List signers
+      tags: [Certificates]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/SignerList'}, default: *error}
+  /v1/signer/{name}:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: readSigner
+      summary: Read a signer
+      tags: [Certificates]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Signer'}, default: *error}
+    put:
+      operationId: putSigner
+      summary: Create or replace a signer
+      tags: [Certificates]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Signer'}}}}
+      responses: {'200': {$ref: '#/components/responses/Signer'}, default: *error}
+    delete:
+      operationId: deleteSigner
+      summary: Delete a signer
+      tags: [Certificates]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/signer/{name}/bundle:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: signerBundle
+      summary: Get a signer's CA certificates
+      tags: [Certificates]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/PEM'}, default: *error}
+  /v1/signer/{name}/rotate:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    put:
+      operationId: rotateSigner
+      summary: Give a signer a new CA
+      tags: [Certificates]
+      parameters: [{$ref: '#/components/parameters/drop_old'}]
+      responses: {'200': {$ref: '#/components/responses/Signer'}, default: *error}
+  /v1/certificates:
+    get:
+      operationId: listCertificates
+      summary: List certificates
+      tags: [Certificates]
+      parameters: *namespacedList
+      responses: {'200': {$ref: '#/components/responses/CertificateList'}, default: *error}
+  /v1/certificates/sync:
+    put:
+      operationId: syncCertificates
+      summary: Renew all that is due now
+      tags: [Certificates]
+      responses: {'200': {$ref: '#/components/responses/CertificateSync'}, default: *error}
+  /v1/certificate/{path}:
+    parameters: [{$ref: '#/components/parameters/path'}]
+    get:
+      operationId: readCertificate
+      summary: Read a certificate's settings and status
+      tags: [Certificates]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/index'
+        - $ref: '#/components/parameters/wait'
+      responses: {'200': {$ref: '#/components/responses/Certificate'}, default: *error}
+    put:
+      operationId: putCertificate
+      summary: Declare a certificate, or renew it
+      tags: [Certificates]
+      parameters:
+        - $ref: '#/components/parameters/namespace'
+        - $ref: '#/components/parameters/renew'
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Certificate'}}}}
+      responses: {'200': {$ref: '#/components/responses/Certificate'}, default: *error}
+    delete:
+      operationId: deleteCertificate
+      summary: Delete a certificate
+      tags: [Certificates]
+      parameters: *namespaced
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/policy/packs:
+    get:
+      operationId: listPacks
+      summary: List enabled policy packs
+      tags: [Packs]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/PackList'}, default: *error}
+  /v1/policy/pack/{name}:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    put:
+      operationId: enablePack
+      summary: Enable a pack, or change its settings
+      tags: [Packs]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/PackSettings'}}}}
+      responses: {'200': {$ref: '#/components/responses/Pack'}, default: *error}
+    delete:
+      operationId: disablePack
+      summary: Disable a pack
+      tags: [Packs]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/policy/check:
+    put:
+      operationId: checkPacks
+      summary: Check stored variables against the packs
+      tags: [Packs]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/CheckRequest'}}}}
+      responses: {'200': {$ref: '#/components/responses/CheckReport'}, default: *error}
+  /v1/manifests/plan:
+    put:
+      operationId: plan
+      summary: Say what applying a manifest would change
+      tags: [Manifests]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PlanRequest'}}}}
+      responses: {'200': {$ref: '#/components/responses/Plan'}, default: *error}
+  /v1/manifests/apply:
+    put:
+      operationId: apply
+      summary: Apply a manifest or a saved plan
+      tags: [Manifests]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/ApplyRequest'}}}}
+      responses: {'200': {$ref: '#/components/responses/Apply'}, default: *error}
+  /v1/manifests/apply/{id}:
+    parameters: [{$ref: '#/components/parameters/id'}]
+    get:
+      operationId: applyStatus
+      summary: Follow an apply
+      tags: [Manifests]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Apply'}, default: *error}
+  /v1/deliveries:
+    get:
+      operationId: listDeliveries
+      summary: List deliveries and deletion debt
+      tags: [Manifests]
+      parameters:
+        - $ref: '#/components/parameters/manifest'
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/index'
+        - $ref: '#/components/parameters/wait'
+      responses: {'200': {$ref: '#/components/responses/DeliveryList'}, default: *error}
+  /v1/delivery/{id}:
+    parameters: [{$ref: '#/components/parameters/id'}]
+    delete:
+      operationId: abandonDelivery
+      summary: Give up a deletion debt
+      tags: [Manifests]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/deliveries/resume:
+    put:
+      operationId: resumeDeliveries
+      summary: End the pause that follows a restore
+      tags: [Manifests]
+      responses: {'200': {$ref: '#/components/responses/Done'}, default: *error}
+  /v1/deliveries/jobs:
+    get:
+      operationId: listJobs
+      summary: List jobs
+      tags: [Manifests]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/JobList'}, default: *error}
+    put:
+      operationId: runJob
+      summary: Rotate or verify one target
+      tags: [Manifests]
+      parameters: *namespaced
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/JobRequest'}}}}
+      responses: {'200': {$ref: '#/components/responses/Job'}, default: *error}
+  /v1/deliveries/job/{id}:
+    parameters: [{$ref: '#/components/parameters/id'}]
+    get:
+      operationId: readJob
+      summary: Read a job
+      tags: [Manifests]
+      parameters: *read
+      responses: {'200': {$ref: '#/components/responses/Job'}, default: *error}
+  /v1/deliveries/job/{id}/cancel:
+    parameters: [{$ref: '#/components/parameters/id'}]
+    put:
+      operationId: cancelJob
+      summary: Cancel a job
+      tags: [Manifests]
+      responses: {'200': {$ref: '#/components/responses/Job'}, default: *error}
+  /v1/status/health:
+    get:
+      operationId: health
+      summary: Succeed if this server can serve a consistent read
+      tags: [Operations]
+      security: []
+      responses: {'200': {$ref: '#/components/responses/Health'}, default: *error}
+  /v1/status/leader:
+    get:
+      operationId: leaderAddress
+      summary: Get the leader's peer address
+      tags: [Operations]
+      security: []
+      responses: {'200': {$ref: '#/components/responses/Address'}, default: *error}
+  /v1/status/peers:
+    get:
+      operationId: voterAddresses
+      summary: Get the voters' peer addresses
+      tags: [Operations]
+      security: []
+      responses: {'200': {$ref: '#/components/responses/AddressList'}, default: *error}
+  /v1/status/cluster:
+    get:
+      operationId: clusterStatus
+      summary: Describe the cluster
+      tags: [Operations]
+      responses: {'200': {$ref: '#/components/responses/ClusterStatus'}, default: *error}
+  /v1/metrics:
+    get:
+      operationId: metrics
+      summary: Get this server's metrics
+      tags: [Operations]
+      parameters: [{$ref: '#/components/parameters/format'}]
+      responses: {'200': {$ref: '#/components/responses/Metrics'}, default: *error}
+  /v1/operator/peer:
+    delete:
+      operationId: removePeer
+      summary: Remove a server from the cluster
+      tags: [Operations]
+      parameters: &peer [{$ref: '#/components/parameters/peer'}]
+      responses: {'200': {$ref: '#/components/responses/Peer'}, default: *error}
+  /v1/operator/transfer-leader:
+    put:
+      operationId: transferLeadership
+      summary: Hand the leadership on
+      tags: [Operations]
+      parameters: *peer
+      responses: {'200': {$ref: '#/components/responses/Peer'}, default: *error}
+  /v1/operator/keyring/keys:
+    get:
+      operationId: listKeys
+      summary: List the keyring, without key material
+      tags: [Operations]
+      parameters: *list
+      responses: {'200': {$ref: '#/components/responses/RootKeyList'}, default: *error}
+  /v1/operator/keyring/rotate:
+    put:
+      operationId: rotateKey
+      summary: Add a key to the keyring
+      tags: [Operations]
+      parameters:
+        - $ref: '#/components/parameters/full'
+        - $ref: '#/components/parameters/publish_time'
+      responses: {'200': {$ref: '#/components/responses/KeyReply'}, default: *error}
+  /v1/operator/keyring/key/{id}:
+    parameters: [{$ref: '#/components/parameters/id'}]
+    delete:
+      operationId: removeKey
+      summary: Remove a key that nothing needs
+      tags: [Operations]
+      responses: {'200': {$ref: '#/components/responses/KeyReply'}, default: *error}
+  /v1/operator/trust:
+    get:
+      operationId: trustChange
+      summary: Follow a change of the seal key or of peer TLS
+      tags: [Operations]
+      parameters: &stale [{$ref: '#/components/parameters/stale'}]
+      responses: {'200': {$ref: '#/components/responses/TrustChange'}, default: *error}
+  /v1/operator/seal/rotate:
+    put:
+      operationId: rotateSealKey
+      summary: Start moving to another seal key
+      tags: [Operations]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/SealRotation'}}}}
+      responses: {'200': {$ref: '#/components/responses/TrustChange'}, default: *error}
+  /v1/operator/peer-tls:
+    put:
+      operationId: changePeerTLS
+      summary: Plan or start a change of the peer TLS mode
+      tags: [Operations]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PeerTLSChange'}}}}
+      responses: {'200': {$ref: '#/components/responses/TrustChange'}, default: *error}
+  /v1/operator/ca/replace:
+    put:
+      operationId: replaceAPIAuthority
+      summary: Replace the CA of --tls-auto
+      tags: [Operations]
+      responses: {'200': {$ref: '#/components/responses/PEM'}, default: *error}
+  /v1/operator/snapshot:
+    get:
+      operationId: saveSnapshot
+      summary: Save an encrypted backup
+      tags: [Operations]
+      parameters: *stale
+      responses: {'200': {$ref: '#/components/responses/Backup'}, default: *error}
+    put:
+      operationId: restoreSnapshot
+      summary: Replace all state with a backup's
+      tags: [Operations]
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses: {'200': {$ref: '#/components/responses/SnapshotRestore'}, default: *error}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: An ACL token's secret or a workload's JWT.}
+    nomadToken: {type: apiKey, in: header, name: X-Nomad-Token}
+
+  parameters:
+    path: {name: path, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string}}
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    accessor: {name: accessor, in: path, required: true, schema: {type: string}}
+    namespace: {name: namespace, in: query, schema: {type: string}, description: '"default" if absent. In listings, "*" is all.'}
+    stale: {name: stale, in: query, schema: {type: boolean}, description: Let the server answer from its own copy.}
+    index: {name: index, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Wait until X-Nomad-Index is above this.}
+    wait: {name: wait, in: query, schema: {type: string}, description: 'How long to wait at most, such as "30s".'}
+    prefix: {name: prefix, in: query, schema: {type: string}, description: Text that names begin with.}
+    filter: {name: filter, in: query, schema: {type: string}, description: A go-bexpr expression on each entry.}
+    per_page: {name: per_page, in: query, schema: {type: integer, format: int64, minimum: 0}, description: The size of a page.}
+    next_token: {name: next_token, in: query, schema: {type: string}, description: X-Nomad-NextToken of the page before.}
+    reverse: {name: reverse, in: query, schema: {type: boolean}, description: List the other way round.}
+    cas: {name: cas, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Write only if this is the ModifyIndex. 0 stands for an absent variable.}
+    history: {name: history, in: query, schema: {type: boolean}, description: Give the list of versions.}
+    version: {name: version, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Give the version with this ModifyIndex.}
+    rollback: {name: rollback, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Write the version with this ModifyIndex again. The body has no items.}
+    lock-acquire: {name: lock-acquire, in: query, schema: {type: string}, description: 'If present, take the lock.'}
+    lock-renew: {name: lock-renew, in: query, schema: {type: string}, description: 'If present, start the TTL of Lock.ID again.'}
+    lock-release: {name: lock-release, in: query, schema: {type: string}, description: 'If present, free Lock.ID.'}
+    soft: {name: soft, in: query, schema: {type: boolean}, description: 'Keep the history, for a rollback.'}
+    variablePath: {name: path, in: query, schema: {type: string}, description: A variable's path.}
+    capability: {name: capability, in: query, schema: {type: string}, description: '"read" if absent.'}
+    shallow: {name: shallow, in: query, schema: {type: boolean}, description: Give only the first variable of each folder after the prefix. It excludes filter.}
+    drop_old: {name: drop_old, in: query, schema: {type: boolean}, description: Stop trusting the earlier CAs.}
+    renew: {name: renew, in: query, schema: {type: boolean}, description: Issue a new certificate now. The body is ignored.}
+    manifest: {name: manifest, in: query, schema: {type: string}, description: Only this manifest's.}
+    format: {name: format, in: query, schema: {type: string, enum: [prometheus]}, description: The only format.}
+    peer: {name: peer, in: query, schema: {type: string}, description: 'A server''s ID, name or peer address.'}
+    full: {name: full, in: query, schema: {type: boolean}, description: Encrypt everything again under the new key.}
+    publish_time: {name: publish_time, in: query, schema: {type: integer, format: int64, minimum: 0}, description: 'When the key comes into use, in Unix nanoseconds.'}
+
+  responses:
+    Error:
+      description: |
+        400 invalid, 403 denied, 404 not found, 409 conflict, 413 too large, 422 refused by a policy pack, 429 over the rate limit,
+        501 unsupported, 503 nothing was done and a retry is safe, 504 the write may or may not have been applied.
+      headers:
+        Retry-After: {schema: {type: integer}, description: 'Seconds, with a 429.'}
+      content: {text/plain: {schema: {type: string}}}
+    Conflict:
+      description: The variable has changed or is locked, and is given as it now is. Other conflicts are text.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Variable'}}, text/plain: {schema: {type: string}}}
+    TxnConflict:
+      description: Nothing was applied, because of these operations. Other conflicts are text.
+      content: {application/json: {schema: {$ref: '#/components/schemas/TxnConflictError'}}, text/plain: {schema: {type: string}}}
+    Done:
+      description: Done
+      headers: &meta
+        X-Nomad-Index: {schema: {type: integer, format: int64}, description: The index that was read or written.}
+        X-Nomad-KnownLeader: {schema: {type: boolean}, description: On a read.}
+        X-Nomad-LastContact: {schema: {type: integer}, description: 'On a read, milliseconds since the leader was heard.'}
+        X-Nomad-NextToken: {schema: {type: string}, description: On a listing that has another page.}
+        X-Coffer-Warning: {schema: {type: string}, description: 'On a write, one for each warning, percent-encoded.'}
+    Address: {description: OK, content: {application/json: {schema: {type: string}}}}
+    AddressList: {description: OK, content: {application/json: {schema: {type: array, items: {type: string}}}}}
+    Apply: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Apply'}}}}
+    Backup: {description: OK, content: {application/octet-stream: {}}}
+    Certificate: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Certificate'}}}}
+    CertificateList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Certificate'}}}}}
+    CertificateSync: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/CertificateSync'}}}}
+    CheckReport: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/CheckReport'}}}}
+    ClusterStatus: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/ClusterStatus'}}}}
+    Decision: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Decision'}}}}
+    DeliveryList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Delivery'}}}}}
+    GranteeList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Grantee'}}}}}
+    Health: {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Health'}}}}
+    Identity: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Identity'}}}}
+    Issuer: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Issuer'}}}}
+    IssuerList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Issuer'}}}}}
+    IssuerStatus: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/IssuerStatus'}}}}
+    JWKS: {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/JWKS'}}}}
+    Job: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}}
+    JobList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Job'}}}}}
+    KeyReply: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/KeyReply'}}}}
+    Metrics: {description: OK, content: {text/plain: {schema: {type: string}}}}
+    Namespace: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Namespace'}}}}
+    NamespaceList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Namespace'}}}}}
+    PEM: {description: OK, headers: *meta, content: {application/x-pem-file: {schema: {type: string}}}}
+    Pack: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Pack'}}}}
+    PackList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Pack'}}}}}
+    Peer: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Peer'}}}}
+    Plan: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Plan'}}}}
+    Policy: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}}
+    PolicyList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Policy'}}}}}
+    Role: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Role'}}}}
+    RoleList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Role'}}}}}
+    RootKeyList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/RootKey'}}}}}
+    SelfVariables: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/SelfVariables'}}}}
+    Signer: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Signer'}}}}
+    SignerList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Signer'}}}}}
+    SnapshotRestore: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/SnapshotRestore'}}}}
+    Token: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}}
+    TokenList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Token'}}}}}
+    TrustChange: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/TrustChange'}}}}
+    TxnResult: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/TxnResult'}}}}
+    Variable: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Variable'}}}}
+    VariableMetadataList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/VariableMetadata'}}}}}
+    VariableOrHistory: {description: OK, headers: *meta, content: {application/json: {schema: {oneOf: [{$ref: '#/components/schemas/Variable'}, {type: array, items: {$ref: '#/components/schemas/Version'}}]}}}}
+    WorkloadList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Workload'}}}}}
+    WorkloadToken: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/WorkloadToken'}}}}
+
+  schemas:
+    Addressed:
+      type: object
+      properties:
+        Namespace: {type: string}
+        Lock: {$ref: '#/components/schemas/Lock'}
+    Apply:
+      type: object
+      properties:
+        ID: {type: string}
+        State: {type: string, examples: [claiming, done, failed]}
+        Error: {type: string}
+        Plan: {$ref: '#/components/schemas/Plan'}
+    ApplyRequest:
+      type: object
+      properties:
+        Manifest: {$ref: '#/components/schemas/Manifest'}
+        Destroy: {type: boolean}
+        Basis: {type: object, additionalProperties: {type: integer, format: int64}}
+        PlanID: {type: string}
+    Authority:
+      type: object
+      properties:
+        Subject: {type: string}
+        NotBefore: {type: string, format: date-time}
+        NotAfter: {type: string, format: date-time}
+        SignsFrom: {type: string, format: date-time}
+    BootstrapRequest:
+      type: object
+      properties:
+        BootstrapSecret: {type: string}
+        SealProof: {type: string}
+    Certificate:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Lifetime'}, {$ref: '#/components/schemas/Revision'}]
+      properties:
+        Namespace: {type: string}
+        Path: {type: string}
+        Signer: {type: string}
+        Names: {type: [array, 'null'], items: {type: string}}
+        Usage: {type: string, examples: [server, client, peer]}
+        Status: {$ref: '#/components/schemas/CertificateStatus'}
+    CertificateStatus:
+      type: object
+      properties:
+        Serial: {type: string}
+        Issuer: {type: string}
+        Names: {type: [array, 'null'], items: {type: string}}
+        NotBefore: {type: string, format: date-time}
+        NotAfter: {type: string, format: date-time}
+        NextRenewal: {type: string, format: date-time}
+        Degraded: {$ref: '#/components/schemas/Condition'}
+    CertificateSync:
+      type: object
+      properties:
+        Signers: {type: integer}
+        Certificates: {type: integer}
+        Errors: {type: [array, 'null'], items: {type: string}}
+    Change:
+      type: object
+      properties:
+        Action: {type: string, examples: [create, adopt, update, delete, release]}
+        Kind: {type: string}
+        Namespace: {type: string}
+        Name: {type: string}
+        Details: {type: array, items: {type: string}}
+    CheckReport:
+      type: object
+      properties:
+        Variables: {type: integer}
+        Violations: {type: [array, 'null'], items: {$ref: '#/components/schemas/Violation'}}
+        Passes: {type: [array, 'null'], items: {$ref: '#/components/schemas/Tally'}}
+        NotApplicable: {type: [array, 'null'], items: {$ref: '#/components/schemas/Tally'}}
+        Failures: {type: [array, 'null'], items: {$ref: '#/components/schemas/Tally'}}
+        NextToken: {type: string}
+    CheckRequest:
+      type: object
+      properties:
+        Namespace: {type: string}
+        Prefix: {type: string}
+        NextToken: {type: string}
+    ClaimMapping:
+      type: object
+      properties:
+        NamespaceClaim: {type: string}
+        Root: {type: string}
+        Segments: {type: array, items: {type: string}}
+    ClusterStatus:
+      type: object
+      properties:
+        ClusterID: {type: string}
+        Server: {type: string}
+        Leader: {type: string}
+        Peers: {type: [array, 'null'], items: {$ref: '#/components/schemas/Peer'}}
+        Voters: {type: integer}
+        Quorum: {type: integer}
+        FailureTolerance: {type: integer}
+        Security: {type: array, items: {type: string}}
+    Condition:
+      type: object
+      properties:
+        Reason: {type: string}
+        Message: {type: string}
+        Since: {type: string, format: date-time}
+    Content:
+      type: object
+      properties:
+        Items: {type: object, additionalProperties: {type: string}}
+        Binary: {type: array, items: {type: string}}
+    DecidingRule:
+      type: object
+      properties:
+        Policies: {type: [array, 'null'], items: {type: string}}
+        Namespace: {type: string}
+        Path: {type: string}
+        Capabilities: {type: [array, 'null'], items: {type: string}}
+    Decision:
+      type: object
+      properties:
+        Allowed: {type: boolean}
+        Reason: {type: string}
+        Rule: {$ref: '#/components/schemas/DecidingRule'}
+        ImplicitPath: {type: string}
+    DeclaredDelivery:
+      type: object
+      properties:
+        Destination: {type: string}
+        Target: {type: [object, 'null'], additionalProperties: {type: string}}
+        Adopt: {type: boolean}
+    DeclaredVariable:
+      type: object
+      properties:
+        Namespace: {type: string}
+        Path: {type: string}
+        Plain: {type: object, additionalProperties: {type: string}}
+        Generate: {type: object, additionalProperties: {type: integer}}
+        Deliver: {type: array, items: {$ref: '#/components/schemas/DeclaredDelivery'}}
+        RotateEvery: {$ref: '#/components/schemas/Duration'}
+        Adopt: {type: boolean}
+    Delivery:
+      type: object
+      properties:
+        ID: {type: string}
+        Manifest: {type: string}
+        Namespace: {type: string}
+        Path: {type: string}
+        Destination: {type: string}
+        Provider: {type: string}
+        Server: {type: string}
+        Target: {type: string}
+        Login: {type: boolean}
+        Adopted: {type: boolean}
+        State: {type: string, examples: [pending, delivered, deleting, failed]}
+        Paused: {type: boolean}
+        Generation: {type: integer, format: int64}
+        Error: {type: string}
+        RotationError: {type: string}
+        NextRotation: {type: string, format: date-time}
+    Destination:
+      type: object
+      properties:
+        Name: {type: string}
+        Provider: {type: string}
+        Config: {type: object, additionalProperties: {type: string}}
+    Duration: {type: [string, integer], description: 'Such as "1h30m", or "" for none. A request may give nanoseconds.'}
+    ExplainRequest:
+      type: object
+      properties:
+        Namespace: {type: string}
+        Path: {type: string}
+        Capability: {type: string}
+        AccessorID: {type: string}
+        WorkloadID: {type: string}
+        Token: {type: string}
+    Finding:
+      type: object
+      properties:
+        Variable: {$ref: '#/components/schemas/Key'}
+        Message: {type: string}
+        Refused: {type: boolean}
+    Grantee:
+      type: object
+      properties:
+        Kind: {type: string, examples: [anonymous, token, workload, job, issuer]}
+        ID: {type: string}
+        Name: {type: string}
+        Decision: {$ref: '#/components/schemas/Decision'}
+    Health:
+      type: object
+      properties:
+        Healthy: {type: boolean}
+    Identity:
+      type: object
+      properties:
+        Kind: {type: string}
+        AccessorID: {type: string}
+        Name: {type: string}
+        Workload: {$ref: '#/components/schemas/WorkloadIdentity'}
+        Policies: {type: [array, 'null'], items: {type: string}}
+        Paths: {type: array, items: {type: string}}
+        ExpiresAt: {type: string, format: date-time}
+    Issuer:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Revision'}]
+      properties:
+        Name: {type: string}
+        Type: {type: string, examples: [nomad, kubernetes, github, gitlab, spiffe, custom]}
+        Issuer: {type: string}
+        Audience: {$ref: '#/components/schemas/OneOf'}
+        JWKSURL: {type: string}
+        JWKS: {type: object}
+        CACert: {type: string}
+        BearerTokenFile: {type: string}
+        Namespaces: {type: [array, 'null'], items: {type: string}}
+        BoundClaims: {type: object, additionalProperties: {$ref: '#/components/schemas/OneOf'}}
+        Policies: {type: array, items: {type: string}}
+        Mapping: {$ref: '#/components/schemas/ClaimMapping'}
+        TrustDomain: {type: string}
+        AnyRef: {type: boolean}
+        AllowShared: {type: boolean}
+    IssuerStatus:
+      type: object
+      properties:
+        KeyIDs: {type: [array, 'null'], items: {type: string}}
+        FetchedAt: {type: string, format: date-time}
+        Error: {type: string}
+    JWKS: {type: object, properties: {keys: {type: array, items: {type: object}}}}
+    Job:
+      type: object
+      allOf: [{$ref: '#/components/schemas/JobRequest'}]
+      properties:
+        ID: {type: string}
+        State: {type: string, examples: [queued, running, succeeded, failed, timed-out, cancelled]}
+        Reason: {type: string}
+        Error: {type: string}
+        CreateTime: {type: string, format: date-time}
+    JobACL:
+      type: object
+      properties:
+        Namespace: {type: string}
+        JobID: {type: string}
+        Group: {type: string}
+        Task: {type: string}
+    JobRequest:
+      type: object
+      properties:
+        Operation: {type: string, examples: [rotate, verify]}
+        Namespace: {type: string}
+        Path: {type: string}
+        Destination: {type: string}
+        TimeoutSeconds: {type: integer}
+    Key:
+      type: object
+      properties:
+        Namespace: {type: string}
+        Path: {type: string}
+    KeyReply:
+      type: object
+      properties:
+        Key: {$ref: '#/components/schemas/RootKey'}
+        Index: {type: integer, format: int64}
+    Lifetime:
+      type: object
+      properties:
+        Validity: {$ref: '#/components/schemas/Duration'}
+        Refresh: {$ref: '#/components/schemas/Duration'}
+        RefreshOnlyWhenExpired: {type: boolean}
+    Lock:
+      type: object
+      properties:
+        ID: {type: string}
+        TTL: {$ref: '#/components/schemas/Duration'}
+        LockDelay: {$ref: '#/components/schemas/Duration'}
+    Manifest:
+      type: object
+      properties:
+        Name: {type: string}
+        Destinations: {type: array, items: {$ref: '#/components/schemas/Destination'}}
+        Variables: {type: array, items: {$ref: '#/components/schemas/DeclaredVariable'}}
+        Namespaces: {type: array, items: {type: object, properties: {Spec: {$ref: '#/components/schemas/Namespace'}, Adopt: {type: boolean}}}}
+        Policies: {type: array, items: {type: object, properties: {Spec: {$ref: '#/components/schemas/Policy'}, Adopt: {type: boolean}}}}
+        Issuers: {type: array, items: {type: object, properties: {Spec: {$ref: '#/components/schemas/Issuer'}, Adopt: {type: boolean}}}}
+        Signers: {type: array, items: {type: object, properties: {Spec: {$ref: '#/components/schemas/Signer'}, Adopt: {type: boolean}}}}
+        Certificates: {type: array, items: {type: object, properties: {Spec: {$ref: '#/components/schemas/Certificate'}, Adopt: {type: boolean}}}}
+    MemberReadiness:
+      type: object
+      properties:
+        ID: {type: string}
+        Name: {type: string}
+        Problem: {type: string}
+    Namespace:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Revision'}]
+      properties:
+        Name: {type: string}
+        Description: {type: string}
+        Meta: {type: [object, 'null'], additionalProperties: {type: string}}
+        HistoryVersions: {type: integer}
+        QuotaBytes: {type: integer, format: int64}
+        UsedBytes: {type: integer, format: int64}
+    OneOf: {type: [array, string, 'null'], items: {type: string}, description: A request may give a single string.}
+    Pack:
+      type: object
+      allOf: [{$ref: '#/components/schemas/PackSettings'}]
+      properties:
+        Name: {type: string}
+        Description: {type: string}
+        SHA256: {type: string}
+        Policies: {type: [array, 'null'], items: {$ref: '#/components/schemas/PackPolicy'}}
+        Fault: {type: string}
+        CreateIndex: {type: integer, format: int64}
+        ModifyIndex: {type: integer, format: int64}
+    PackPolicy:
+      type: object
+      properties:
+        Name: {type: string}
+        Description: {type: string}
+        Level: {type: string, examples: [advisory, mandatory, remediate, disabled]}
+        Set: {type: boolean}
+        Remediates: {type: boolean}
+    PackSettings:
+      type: object
+      properties:
+        Level: {type: string, examples: [advisory, mandatory, remediate, disabled]}
+        PolicyLevels: {type: object, additionalProperties: {type: string, examples: [advisory, mandatory, remediate, disabled]}}
+        Config: {type: object}
+        Namespace: {type: string}
+        Prefix: {type: string}
+    Patch:
+      type: object
+      properties:
+        Items: {type: [object, 'null'], additionalProperties: {type: [string, 'null']}}
+        Binary: {type: array, items: {type: string}}
+    Peer:
+      type: object
+      properties:
+        ID: {type: string}
+        Name: {type: string}
+        Address: {type: string}
+        Role: {type: string, examples: [leader, follower, joining]}
+        Healthy: {type: boolean}
+        Problem: {type: string}
+        Lag: {type: integer, format: int64}
+    PeerTLSChange:
+      type: object
+      properties:
+        Mode: {type: string, examples: [auto, files]}
+        Apply: {type: boolean}
+    Plan:
+      type: object
+      properties:
+        ID: {type: string}
+        Manifest: {type: string}
+        Changes: {type: [array, 'null'], items: {$ref: '#/components/schemas/Change'}}
+        Findings: {type: array, items: {$ref: '#/components/schemas/Finding'}}
+        Basis: {type: [object, 'null'], additionalProperties: {type: integer, format: int64}}
+    PlanRequest:
+      type: object
+      properties:
+        Manifest: {$ref: '#/components/schemas/Manifest'}
+        Destroy: {type: boolean}
+        Save: {type: boolean}
+    Policy:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Revision'}]
+      properties:
+        Name: {type: string}
+        Description: {type: string}
+        Rules: {type: string}
+        JobACL: {oneOf: [{$ref: '#/components/schemas/JobACL'}, {type: 'null'}]}
+    PolicyLink:
+      type: object
+      properties:
+        Name: {type: string}
+    PolicyRef:
+      type: object
+      properties:
+        Pack: {type: string}
+        Policy: {type: string}
+        Level: {type: string, examples: [advisory, mandatory, remediate, disabled]}
+    Revision:
+      type: object
+      properties:
+        CreateIndex: {type: integer, format: int64}
+        ModifyIndex: {type: integer, format: int64}
+        Hash: {type: [string, 'null'], contentEncoding: base64}
+    Role:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Revision'}]
+      properties:
+        ID: {type: string}
+        Name: {type: string}
+        Description: {type: string}
+        Policies: {type: [array, 'null'], items: {$ref: '#/components/schemas/PolicyLink'}}
+    RoleLink:
+      type: object
+      properties:
+        ID: {type: string}
+        Name: {type: string}
+    RootKey:
+      type: object
+      properties:
+        KeyID: {type: string}
+        Algorithm: {type: string}
+        State: {type: string, examples: [prepublished, active, rekeying, inactive]}
+        CreateTime: {type: integer, format: int64}
+        PublishTime: {type: integer, format: int64}
+        CreateIndex: {type: integer, format: int64}
+        ModifyIndex: {type: integer, format: int64}
+    SealRotation:
+      type: object
+      properties:
+        KeyID: {type: string}
+    SelfVariables:
+      type: object
+      properties:
+        Items: {type: [object, 'null'], additionalProperties: {type: string}}
+        Binary: {type: array, items: {type: string}}
+        Paths: {type: [array, 'null'], items: {type: string}}
+    Signer:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Lifetime'}, {$ref: '#/components/schemas/Revision'}]
+      properties:
+        Name: {type: string}
+        AllowedNames: {type: [array, 'null'], items: {type: string}}
+        Namespaces: {type: [array, 'null'], items: {type: string}}
+        Status: {$ref: '#/components/schemas/SignerStatus'}
+    SignerStatus:
+      type: object
+      allOf: [{$ref: '#/components/schemas/CertificateStatus'}]
+      properties:
+        Bundle: {type: [array, 'null'], items: {$ref: '#/components/schemas/Authority'}}
+    SnapshotInfo:
+      type: object
+      properties:
+        SealKeyID: {type: string}
+        ClusterID: {type: string}
+        Index: {type: integer, format: int64}
+        CreateTime: {type: string, format: date-time}
+        Variables: {type: integer}
+    SnapshotRestore:
+      type: object
+      properties:
+        Snapshot: {$ref: '#/components/schemas/SnapshotInfo'}
+        Index: {type: integer, format: int64}
+        Security: {type: [array, 'null'], items: {type: string}}
+    Tally:
+      type: object
+      allOf: [{$ref: '#/components/schemas/PolicyRef'}]
+      properties:
+        Reason: {type: string}
+        Count: {type: integer}
+    Token:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Revision'}]
+      properties:
+        AccessorID: {type: string}
+        SecretID: {type: string}
+        Name: {type: string}
+        Type: {type: string, examples: [client, management]}
+        Policies: {type: [array, 'null'], items: {type: string}}
+        Roles: {type: [array, 'null'], items: {$ref: '#/components/schemas/RoleLink'}}
+        Global: {type: boolean}
+        CreateTime: {type: string, format: date-time}
+        ExpirationTime: {type: [string, 'null'], format: date-time}
+        ExpirationTTL: {$ref: '#/components/schemas/Duration'}
+    TokenRecovery:
+      type: object
+      properties:
+        SealProofs: {type: [array, 'null'], items: {type: string}}
+    Trust:
+      type: object
+      properties:
+        SealKeyID: {type: string}
+        PeerTLS: {type: string, examples: [auto, files]}
+    TrustChange:
+      type: object
+      properties:
+        From: {$ref: '#/components/schemas/Trust'}
+        To: {$ref: '#/components/schemas/Trust'}
+        Stage: {type: string, examples: [trust-both, present-new, re-encrypt, compact, drop-old, done]}
+        Waiting: {type: string}
+        Members: {type: array, items: {$ref: '#/components/schemas/MemberReadiness'}}
+    Txn:
+      type: object
+      properties:
+        Ops: {type: [array, 'null'], items: {$ref: '#/components/schemas/TxnOp'}}
+    TxnConflict:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Variable'}]
+      properties:
+        OpIndex: {type: integer}
+    TxnConflictError:
+      type: object
+      properties:
+        Conflicts: {type: [array, 'null'], items: {$ref: '#/components/schemas/TxnConflict'}}
+    TxnOp:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Content'}]
+      properties:
+        Op: {type: string, examples: [set, delete, check]}
+        Namespace: {type: string}
+        Path: {type: string}
+        CAS: {type: integer, format: int64}
+        Soft: {type: boolean}
+    TxnResult:
+      type: object
+      properties:
+        Index: {type: integer, format: int64}
+        Results: {type: [array, 'null'], items: {$ref: '#/components/schemas/VariableMetadata'}}
+    Variable:
+      type: object
+      allOf: [{$ref: '#/components/schemas/VariableMetadata'}, {$ref: '#/components/schemas/Content'}]
+    VariableMetadata:
+      type: object
+      properties:
+        Namespace: {type: string}
+        Path: {type: string}
+        CreateIndex: {type: integer, format: int64}
+        CreateTime: {type: integer, format: int64}
+        ModifyIndex: {type: integer, format: int64}
+        ModifyTime: {type: integer, format: int64}
+        Lock: {$ref: '#/components/schemas/Lock'}
+        ManagedBy: {type: string}
+    Version:
+      type: object
+      properties:
+        ModifyIndex: {type: integer, format: int64}
+        ModifyTime: {type: integer, format: int64}
+        Author: {type: string}
+        Deleted: {type: boolean}
+    Violation:
+      type: object
+      allOf: [{$ref: '#/components/schemas/PolicyRef'}]
+      properties:
+        Namespace: {type: string}
+        Path: {type: string}
+        Item: {type: string}
+        Message: {type: string}
+    Workload:
+      type: object
+      allOf: [{$ref: '#/components/schemas/WorkloadSpec'}, {$ref: '#/components/schemas/Revision'}]
+      properties:
+        ID: {type: string}
+        Namespace: {type: string}
+        CreateTime: {type: string, format: date-time}
+        ExpiresAt: {type: string, format: date-time}
+    WorkloadIdentity:
+      type: object
+      properties:
+        Issuer: {type: string}
+        ID: {type: string}
+        Subject: {type: string}
+        Namespace: {type: string}
+        Chain: {type: [array, 'null'], items: {type: string}}
+        Job: {$ref: '#/components/schemas/JobACL'}
+    WorkloadSpec:
+      type: object
+      properties:
+        Job: {type: string}
+        ParentJob: {type: string}
+        Group: {type: string}
+        Task: {type: string}
+        TTL: {$ref: '#/components/schemas/Duration'}
+        MaxTTL: {$ref: '#/components/schemas/Duration'}
+    WorkloadToken:
+      type: object
+      properties:
+        ID: {type: string}
+        Token: {type: string}
+        ExpiresAt: {type: string, format: date-time}
