@@ -73,7 +73,6 @@ spec:
           args:
             - server
             - --data-dir=/var/lib/coffer/data
-            - --seal-key-file=/etc/coffer/seal.key
             - --node-name=$(POD)
             - --http-addr=$(LISTEN):4746
             - --rpc-addr=$(LISTEN):4747
@@ -85,6 +84,7 @@ spec:
             - --tls-name=coffer,coffer.$(NAMESPACE),coffer.$(NAMESPACE).svc
             - --log-format=json
           env:
+            - {name: COFFER_SEAL_KEY, valueFrom: {secretKeyRef: {name: coffer-seal, key: seal.key}}}
             - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: PEERS, value: coffer-peers.$(NAMESPACE).svc}
@@ -109,10 +109,8 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /var/lib/coffer}
-            - {name: seal, mountPath: /etc/coffer, readOnly: true}
             - {name: tmp, mountPath: /tmp} # plugins run from a copy here
       volumes:
-        - {name: seal, secret: {secretName: coffer-seal, defaultMode: 288}} # 0440
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata:
