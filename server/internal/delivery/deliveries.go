@@ -81,7 +81,7 @@ func (c *Controller) Resume(ctx context.Context, call service.Call) error {
 		for paused := true; paused; {
 			if _, err := c.cfg.Store.Update(ctx, "", func(tx *store.Tx) error {
 				if paused = isPaused(tx) && doubtSome(tx); !paused && isPaused(tx) {
-					store.Delete[*storepb.Restoration](tx, restorationID)
+					store.Delete[*storepb.Restoration](tx, state.RestorationID)
 				}
 				return nil
 			}); err != nil {

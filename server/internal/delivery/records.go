@@ -76,11 +76,9 @@ func parseVariableID(id string) structs.Key {
 }
 
 func isPaused(r state.Reader) bool {
-	_, restored := state.Get[*storepb.Restoration](r, restorationID)
+	_, restored := state.Get[*storepb.Restoration](r, state.RestorationID)
 	return restored
 }
-
-const restorationID = "last"
 
 var errPaused = structs.Errorf(structs.ErrConflict, `deliveries are paused after a restore or a recovery, until "coffer delivery resume"`)
 
