@@ -68,7 +68,7 @@ func TestServerReadsItsConfigurationFile(t *testing.T) {
 	`)
 	server := cli.Start("server", "--config", "coffer.hcl", "--http-addr", address)
 	server.WaitForOutput("listening")
-	if got := cli.WithEnv("COFFER_ADDR=http://" + address).MustRun("acl", "bootstrap"); !strings.Contains(got, "management") {
+	if got := cli.WithEnv("COFFER_ADDR=http://"+address).MustRun("acl", "bootstrap"); !strings.Contains(got, "management") {
 		t.Errorf("bootstrap printed %q", got)
 	}
 	for line := range strings.Lines(server.Stop().Stderr) {

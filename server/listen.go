@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/coffer/coffer/server/internal/apitls"
 	"github.com/coffer/coffer/server/internal/grpcapi"
 	"github.com/coffer/coffer/server/internal/httpapi"
@@ -71,7 +73,7 @@ func (s *Server) serve(_ context.Context, p *parts) error {
 	}
 	rpcServer := grpcapi.NewServer(p.service, tlsConfig, p.cfg.Logger.Named("grpc"))
 	go func() {
-		if err := rpcServer.Serve(s.rpc); err != nil {
+		if err := rpcServer.Serve(netutil.LimitListener(s.rpc, grpcapi.MaxConnections)); err != nil {
 			s.fail(fmt.Errorf("serve gRPC: %w", err))
 		}
 	}()

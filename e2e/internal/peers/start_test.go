@@ -40,7 +40,7 @@ job "probe" {
   }
 }`
 
-func TestANomadClusterRunsATaskWithoutRoot(t *testing.T) {
+func TestPeerANomadClusterRunsATaskWithoutRoot(t *testing.T) {
 	t.Parallel()
 	n, err := StartNomad(t.Context(), NomadOptions{Servers: 3, Client: true})
 	must(t, err)
@@ -63,7 +63,7 @@ func TestANomadClusterRunsATaskWithoutRoot(t *testing.T) {
 	}))
 }
 
-func TestAVaultClusterStoresASecret(t *testing.T) {
+func TestPeerAVaultClusterStoresASecret(t *testing.T) {
 	t.Parallel()
 	v, err := StartVault(t.Context(), 3)
 	must(t, err)
@@ -75,7 +75,7 @@ func TestAVaultClusterStoresASecret(t *testing.T) {
 	}
 }
 
-func TestPostgresKeepsItsDataOverARestart(t *testing.T) {
+func TestPeerPostgresKeepsItsDataOverARestart(t *testing.T) {
 	t.Parallel()
 	p, err := StartPostgres(t.Context())
 	must(t, err)

@@ -20,7 +20,11 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
+// MaxConnections is how many a server's listener should accept at a time.
+const MaxConnections = 50000
+
 const (
+	streamWindow     = 64 << 10 // what a client may send of a request that is not being read
 	maxMessageSize   = structs.MaxTxnSize + 1<<20
 	maxHeaderSize    = 32 << 10
 	maxStreams       = 1024 // on one connection
@@ -36,6 +40,8 @@ func NewServer(svc *service.Service, tlsConfig *tls.Config, logger hclog.Logger)
 		grpc.MaxRecvMsgSize(maxMessageSize),
 		grpc.MaxHeaderListSize(maxHeaderSize),
 		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(maxMessageSize),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout, Time: pingInterval}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
@@ -45,9 +51,10 @@ func NewServer(svc *service.Service, tlsConfig *tls.Config, logger hclog.Logger)
 	if tlsConfig != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
 	}
-	server := grpc.NewServer(append(options, intakeLimits(arrivalTimeout)...)...)
-	server.RegisterService(withClearRefusals(rpc.Variables_ServiceDesc), &variables{service: svc})
-	grpc_health_v1.RegisterHealthServer(server, &health{service: svc})
+	door := newDoor(svc.Knows)
+	server := grpc.NewServer(append(options, intakeLimits(arrivalTimeout, door)...)...)
+	rpc.RegisterVariablesServer(intakeRegistrar{server, door}, &variables{service: svc})
+	grpc_health_v1.RegisterHealthServer(intakeRegistrar{server, door}, &health{service: svc})
 	reflection.Register(server)
 	return server
 }

@@ -27,7 +27,7 @@ const (
 
 // intakeLimits ends each call whose request has not arrived within timeout. A
 // stream of requests, which only reflection has, must be over by then.
-func intakeLimits(timeout time.Duration) []grpc.ServerOption {
+func intakeLimits(timeout time.Duration, door *door) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ForceServerCodecV2(boundedCodec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.InTapHandle(func(ctx context.Context, _ *tap.Info) (context.Context, error) {
@@ -39,10 +39,7 @@ func intakeLimits(timeout time.Duration) []grpc.ServerOption {
 			return handle(ctx, request)
 		}),
 		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if !info.IsClientStream {
-				stream = oneRequest{stream}
-			}
-			return handle(server, stream)
+			return handle(server, intakeStream{stream, door, info.IsClientStream})
 		}),
 	}
 }
@@ -52,37 +49,41 @@ type arrivalTimer struct{}
 
 func arrived(ctx context.Context) { ctx.Value(arrivalTimer{}).(*time.Timer).Stop() }
 
-// oneRequest is a stream that may last once its request has arrived.
-type oneRequest struct{ grpc.ServerStream }
-
-func (s oneRequest) RecvMsg(message any) error {
-	defer arrived(s.Context())
-	return receive(s.ServerStream.RecvMsg, message)
+// intakeStream is a stream that may last once its only request has arrived.
+type intakeStream struct {
+	grpc.ServerStream
+	door *door
+	many bool // requests
 }
 
-// withClearRefusals returns a service whose unary methods decode by [receive].
-func withClearRefusals(service grpc.ServiceDesc) *grpc.ServiceDesc {
+func (s intakeStream) RecvMsg(message any) error {
+	if !s.many {
+		defer arrived(s.Context())
+	}
+	return s.door.receive(s.Context(), s.ServerStream.RecvMsg, message)
+}
+
+// intakeRegistrar registers services whose unary methods receive through a door.
+type intakeRegistrar struct {
+	*grpc.Server
+	door *door
+}
+
+func (r intakeRegistrar) RegisterService(original *grpc.ServiceDesc, implementation any) {
+	service := *original
 	service.Methods = slices.Clone(service.Methods)
 	for i, method := range service.Methods {
 		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's order
-			return method.Handler(server, ctx, func(message any) error { return receive(decode, message) }, intercept)
+			return method.Handler(server, ctx, func(message any) error { return r.door.receive(ctx, decode, message) }, intercept)
 		}
 	}
-	return &service
+	r.Server.RegisterService(&service, implementation)
 }
 
 // envelope carries the codec's refusal past gRPC, which would call it Internal.
 type envelope struct {
 	message any
 	refusal error
-}
-
-func receive(decode func(any) error, message any) error {
-	in := envelope{message: message}
-	if err := decode(&in); err != nil {
-		return err
-	}
-	return in.refusal
 }
 
 // boundedCodec is the protobuf codec, with maxFields.

@@ -12,6 +12,8 @@ import (
 	grpchealth "google.golang.org/grpc/health"
 	pb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+
+	"github.com/coffer/coffer/server/internal/service"
 )
 
 func TestStalledCallsEndWhileAWatchLasts(t *testing.T) {
@@ -20,7 +22,7 @@ func TestStalledCallsEndWhileAWatchLasts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, watched := grpc.NewServer(intakeLimits(3*time.Second)...), grpchealth.NewServer()
+	server, watched := grpc.NewServer(intakeLimits(3*time.Second, newDoor(func(context.Context, service.Call) bool { return true }))...), grpchealth.NewServer()
 	pb.RegisterHealthServer(server, watched)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()

@@ -238,6 +238,13 @@ func outcomeOf(err error) string {
 	return "failed"
 }
 
+// Knows reports whether this server, as it stands, takes the call's token for
+// good. It is no access check, and only decides whose request is read first.
+func (s *Service) Knows(ctx context.Context, call Call) bool {
+	caller, err := s.cfg.Auth.Resolve(ctx, s.store.Local(), call.Token, time.Now())
+	return err == nil && caller.Kind != auth.Anonymous
+}
+
 // Recognize refuses a sender whose token is not good, or who has none where
 // nothing is open to the anonymous. Transports ask before they take in a large body.
 func (s *Service) Recognize(ctx context.Context, call Call) error {
