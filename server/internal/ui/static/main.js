@@ -45,7 +45,7 @@ function showRoute() {
   if (work.unsaved()) {
     const wanted = location.hash;
     history.replaceState(null, "", shownHash);
-    void ask({ title: "Discard your changes?", body: h("p", {}, "They have not been saved."), confirm: "Discard", danger: true, action: () => go(wanted) });
+    askToDiscard(() => go(wanted));
     return;
   }
   work.unsaved = () => false;
@@ -76,6 +76,20 @@ function onShortcut(event) {
   searchBox.focus();
 }
 
+function leave() {
+  if (work.unsaved()) askToDiscard(leave);
+  else signOut();
+}
+
+/** @param {() => void} then */
+function askToDiscard(then) {
+  const action = () => {
+    work.unsaved = () => false;
+    then();
+  };
+  void ask({ title: "Discard your changes?", body: h("p", {}, "They have not been saved."), confirm: "Discard", danger: true, action });
+}
+
 function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const theme = (document.documentElement.dataset.theme || system) === "dark" ? "light" : "dark";
@@ -94,10 +108,12 @@ async function start() {
       h("footer", {},
         twoLines(Name || Workload?.Subject || "Unnamed token", sentence(Kind)),
         iconButton("theme", "Switch between light and dark", switchTheme),
-        iconButton("leave", "Sign out", signOut))),
+        iconButton("leave", "Sign out", leave))),
     explorer,
     main).className = "shell";
   addEventListener("hashchange", showRoute);
+  // Back must not bring a page with its values out of the browser's cache.
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
   addEventListener("keydown", onShortcut);
   addEventListener("beforeunload", (event) => work.unsaved() && event.preventDefault());
   showRoute();

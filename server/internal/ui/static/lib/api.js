@@ -56,6 +56,7 @@ export async function resume() {
 
 /** Loads the page afresh, which also drops every value that it has seen. */
 export function signOut() {
+  token = "";
   sessionStorage.removeItem(storageKey);
   location.replace(location.pathname);
 }

@@ -1,7 +1,7 @@
 // The paths of one namespace, as a tree or as search results. Only open folders are
 // fetched, a page at a time, so the size of the namespace does not matter.
 
-import { get } from "./api.js";
+import { get, isManagement } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { messageOf } from "./format.js";
 import { linkTo } from "./route.js";
@@ -95,7 +95,7 @@ export class Tree {
       });
       group.append(...(await Promise.all(entries)));
       if (page.next) offer("Show more", page.next);
-      if (!group.firstChild) group.append(h("p", { class: "muted" }, search ? "No path matches." : "Nothing here that you may list."));
+      if (!group.firstChild) group.append(h("p", { class: "muted" }, search ? "No path matches." : isManagement() ? "No variables here." : "Nothing here that you may list."));
     } catch (error) {
       offer(`${messageOf(error)} Try again`, cursor);
     }

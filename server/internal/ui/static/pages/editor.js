@@ -64,7 +64,7 @@ function editor(key, base, pathField) {
     const theirs = baseOf(current);
     if (theirs.index) rows.reset(withChanges(theirs.items, changes(base.items, rows.read())));
     base = theirs;
-    fill(conflictSlot, notice("good", "Your changes are now on top of theirs. Nothing is stored until you save."));
+    fill(conflictSlot, notice("good", theirs.index ? "Your changes are now on top of theirs. Look them over, and save." : "Save to create it again."));
     saveButton.focus();
   };
 

@@ -1,0 +1,189 @@
+//go:build peers
+
+package console
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/coffer/coffer/e2e/internal/harness"
+	"github.com/coffer/coffer/structs"
+)
+
+var shots = flag.String("shots", "", "a `directory` for a screenshot of every page, in both themes")
+
+// shows waits for the page to settle with all the texts, and takes its picture.
+func (b *tab) shows(name string, texts ...string) {
+	b.t.Helper()
+	b.see(texts...)
+	b.await(`() => !document.querySelector(".skeleton, .tree[aria-busy]")`)
+	if *shots == "" {
+		return
+	}
+	for _, theme := range []string{"dark", "light"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}},
+		})
+		b.check(err)
+		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		b.check(err)
+		b.check(os.WriteFile(filepath.Join(*shots, name+"-"+theme+".png"), picture, 0o644))
+	}
+}
+
+func TestPeerConsoleShowsEveryPage(t *testing.T) {
+	server := harness.StartServer(t, "--provider-dir", filepath.Dir(harness.Build(t, "github.com/coffer/coffer/sdk/provider/example")))
+	b := openTab(t, server)
+	b.shows("sign-in", "Token")
+	b.signIn(server.Token)
+	b.shows("empty", "No variables yet")
+	for page, text := range map[string]string{"workloads": "No workloads", "issuers": "No issuers", "certificates": "No certificates", "deliveries": "Nothing is delivered"} {
+		b.visit(page)
+		b.see(text)
+	}
+
+	developer := furnish(b)
+	b.do(chromedp.Reload())
+	b.signIn(server.Token)
+	b.visit("variables")
+	b.shows("namespaces", "Before a release")
+	b.visit("variable?path=shop/api/database")
+	b.press("Reveal DB_HOST")
+	b.press("Reveal DB_USER")
+	b.shows("variable", "db.internal.example", "5 items")
+	b.visit("history?path=shop/api/database")
+	b.shows("history", "DB_PASSWORD", "changed")
+	b.visit("readers?path=shop/api/database")
+	b.shows("readers", "shop developers", "policy shop-read", "All of its workloads")
+	b.visit("new?folder=shop/api/")
+	b.press("Paste a .env")
+	b.shows("new", "KEY=value lines")
+	b.press("Cancel")
+	b.visit("edit?path=shop/api/stripe")
+	b.press("Show and edit API_KEY")
+	b.write("Value of API_KEY", "sk_example_mine")
+	b.shows("edit", "Add item")
+	b.put("shop/api/stripe", items("API_KEY", "sk_example_theirs", "WEBHOOK_SECRET", "example", "REGION", "eu"))
+	b.press("Save")
+	b.shows("conflict", "you changed it too")
+	b.press("Discard my changes")
+	b.see("Show and edit")
+	b.visit("workloads")
+	b.shows("workloads", "web / frontend / server")
+	b.press("Access")
+	b.shows("access", "may read and list its own path", "denied")
+	b.visit("issuers")
+	b.shows("issuers", "1 usable key")
+	b.visit("certificates")
+	b.shows("certificates", "tls/gateway", "in 90 days", "internal-ca")
+	b.visit("deliveries")
+	b.shows("deliveries", "delivered", "These copies may still exist")
+	b.visit("cluster")
+	b.shows("cluster", "Healthy", "node1 (this one)")
+	status, err := server.Client().Status(t.Context())
+	b.check(err)
+	for _, line := range status.Security {
+		b.see("SECURITY: " + line)
+	}
+
+	b.press("Sign out")
+	b.see("Sign in to coffer")
+	b.signIn(developer)
+	b.lacks("billing")
+	b.visit("cluster")
+	b.see("Your token does not allow this")
+	b.visit("variable?path=billing/ledger")
+	b.shows("denied", "Your token cannot read this variable")
+	b.press("See why")
+	b.see("No policy rule matches")
+	server.Stop()
+	b.visit("variable?path=shop/api/database")
+	b.shows("error", "The server did not answer.")
+	server.Start()
+	b.press("Try again")
+	b.see("DB_PASSWORD")
+}
+
+// furnish gives every page something to show. It returns a token that may read shop/.
+func furnish(b *tab) string {
+	ctx, admin := b.t.Context(), b.server.Client()
+	b.check(admin.PutNamespace(ctx, structs.Namespace{Name: "staging", Description: "Before a release", QuotaBytes: new(int64(64 << 20))}))
+	for _, path := range []string{"billing/ledger", "ci/registry", "shop/api/session", "shop/api/smtp", "shop/web/analytics", "shop/worker/queue"} {
+		b.put(path, items("TOKEN", "example"))
+	}
+	b.put("shop/api/stripe", items("API_KEY", "sk_example", "WEBHOOK_SECRET", "example"))
+	database := items("DB_HOST", "db.internal.example", "DB_NAME", "shop", "DB_USER", "shop_api")
+	for _, change := range [][2]string{{"DB_PASSWORD", "first"}, {"DB_PORT", "5432"}, {"DB_PASSWORD", "second"}} {
+		database.Items[change[0]] = change[1]
+		b.put("shop/api/database", database)
+	}
+
+	_, err := admin.PutPolicy(ctx, structs.Policy{Name: "shop-read", Rules: `namespace "default" { variables { path "shop/*" { capabilities = ["list", "read"] } } }`})
+	b.check(err)
+	developer, err := admin.CreateToken(ctx, structs.Token{Name: "shop developers", Type: structs.ClientToken, Policies: []string{"shop-read"}})
+	b.check(err)
+	for _, spec := range []structs.WorkloadSpec{{Job: "web", Group: "frontend", Task: "server"}, {Job: "report", TTL: structs.Duration(2 * time.Hour)}} {
+		_, err := admin.RegisterWorkload(ctx, spec)
+		b.check(err)
+	}
+	b.check(admin.PutIssuer(ctx, structs.Issuer{
+		Name: "eu-cluster", Type: structs.KubernetesIssuer, Issuer: "https://kubernetes.example", Audience: structs.OneOf{"coffer"},
+		JWKS: someKeys(b), Namespaces: []string{"default", "staging"}, Policies: []string{"shop-read"},
+	}))
+
+	_, _, err = admin.PutSigner(ctx, structs.Signer{Name: "internal-ca", AllowedNames: []string{"*.internal.example"}})
+	b.check(err)
+	for name, days := range map[string]time.Duration{"gateway": 90, "api": 30, "queue": 7, "metrics": 60} {
+		_, err := admin.PutCertificate(ctx, structs.Certificate{
+			Path: "tls/" + name, Signer: "internal-ca", Names: []string{name + ".internal.example"}, Lifetime: structs.Lifetime{Validity: structs.Duration(days * 24 * time.Hour)},
+		})
+		b.check(err)
+	}
+	deliverWithDebt(b)
+	return developer.SecretID
+}
+
+// someKeys returns a key set: the server's own is as good as any.
+func someKeys(b *tab) []byte {
+	response, err := http.Get(b.server.URL() + "/.well-known/jwks.json")
+	b.check(err)
+	defer response.Body.Close()
+	keys, err := io.ReadAll(response.Body)
+	b.check(err)
+	return keys
+}
+
+// deliverWithDebt delivers two variables, and then drops one whose copy cannot be removed.
+func deliverWithDebt(b *tab) {
+	cli := b.server.CLI()
+	declare := func(names ...string) {
+		text := fmt.Sprintf("manifest \"shop\" {}\ndestination \"disk\" {\nprovider = \"example\"\nconfig = { dir = %q }\n}\n", cli.Home)
+		for _, name := range names {
+			text += fmt.Sprintf("variable \"nomad/jobs/%s\" {\ngenerate \"PASSWORD\" {}\ndeliver \"disk\" { target = { name = %[1]q } }\n}\n", name)
+		}
+		b.check(os.WriteFile(filepath.Join(cli.Home, "shop.hcl"), []byte(text), 0o600))
+	}
+	declare("report", "legacy")
+	cli.MustRun("apply", "shop.hcl", "--yes")
+	stuck := filepath.Join(cli.Home, "legacy.json")
+	b.check(os.Remove(stuck))
+	b.check(os.Mkdir(stuck, 0o700))
+	declare("report")
+	cli.Start("apply", "shop.hcl", "--yes") // it waits for the removal
+	harness.Eventually(b.t, func() error {
+		if journal := cli.MustRun("delivery", "list"); !strings.Contains(journal, "deleting") {
+			return fmt.Errorf("no debt in %s", journal)
+		}
+		return nil
+	})
+}
