@@ -89,6 +89,15 @@ func (w *waitingRoom) leave(identity string) {
 // maxTurnWait matters without a leader, when each write ahead takes seconds to fail.
 const maxTurnWait = 30 * time.Second
 
+// takeTurn waits until this server's other writes of the variable are done. A
+// stranger, who may be slow to authenticate, goes ahead without holding anyone up.
+func (s *Service) takeTurn(ctx context.Context, call Call, key structs.Key) (done func(), err error) {
+	if !s.Knows(ctx, call) {
+		return func() {}, nil
+	}
+	return s.turns.lock(ctx, key)
+}
+
 // keyLocks makes this server's patches of one variable take turns. Only one of
 // them could win each round of check-and-set anyway.
 type keyLocks struct {

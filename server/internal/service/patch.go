@@ -16,7 +16,7 @@ import (
 // unless the check-and-set says that it must not. A caller without read gets
 // back only the items that it sent.
 func (s *Service) PatchVariable(ctx context.Context, call Call, key structs.Key, patch structs.Patch, when Conditions) (Variable, structs.WriteMeta, error) {
-	unlock, err := s.turns.lock(ctx, key)
+	unlock, err := s.takeTurn(ctx, call, key)
 	if err != nil {
 		return Variable{}, structs.WriteMeta{}, err
 	}

@@ -72,7 +72,7 @@ func (s *Service) PutVariable(ctx context.Context, call Call, key structs.Key, c
 	}
 	if s.cfg.Admission.Covers(s.store.Local(), key) {
 		// Packs see the previous version, which makes the put race as a patch does.
-		unlock, err := s.turns.lock(ctx, key)
+		unlock, err := s.takeTurn(ctx, call, key)
 		if err != nil {
 			return Variable{}, structs.WriteMeta{}, err
 		}
