@@ -1,11 +1,8 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"net/http"
-	"strings"
 
 	"github.com/coffer/coffer/structs"
 )
@@ -67,21 +64,4 @@ func (x *exchange) plainly(value any, err error) error {
 		return err
 	}
 	return x.sendJSON(http.StatusOK, value)
-}
-
-// strict refuses unknown fields: a manifest whose Variables are misspelt must
-// not be taken for one that has none.
-type strict[T any] struct{ value T }
-
-func (s *strict[T]) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&s.value)
-	if err == nil {
-		return nil
-	}
-	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return invalid("the request has no field %.128s", field)
-	}
-	return err
 }

@@ -1,12 +1,6 @@
 package httpapi
 
-import (
-	"bytes"
-	"encoding/json"
-	"strings"
-
-	"github.com/coffer/coffer/structs"
-)
+import "github.com/coffer/coffer/structs"
 
 func (x *exchange) listIssuers() error { return list(x, x.service.ListIssuers) }
 
@@ -19,30 +13,13 @@ func (x *exchange) issuerStatus() error {
 }
 
 func (x *exchange) putIssuer() error {
-	var body strictIssuer
-	if err := x.decodeNamed(&body, "name", &body.Name); err != nil {
+	var body strict[structs.Issuer]
+	if err := x.decodeNamed(&body, "name", &body.value.Name); err != nil {
 		return err
 	}
-	return x.done(x.service.PutIssuer(x.ctx, x.call, structs.Issuer(body)))
+	return x.done(x.service.PutIssuer(x.ctx, x.call, body.value))
 }
 
 func (x *exchange) deleteIssuer() error {
 	return x.done(x.service.DeleteIssuer(x.ctx, x.call, x.r.PathValue("name")))
-}
-
-// strictIssuer refuses unknown fields: a misspelt BoundClaims must not be
-// accepted and then bind nothing.
-type strictIssuer structs.Issuer
-
-func (i *strictIssuer) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode((*structs.Issuer)(i))
-	if err == nil {
-		return nil
-	}
-	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return invalid("an issuer has no field %.128s", field)
-	}
-	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -106,4 +107,21 @@ func repeated(names [][]byte) []byte {
 		}
 	}
 	return nil
+}
+
+// strict refuses unknown fields: a misspelt Variables or BoundClaims must not
+// pass for a manifest that has none, or an issuer that binds none.
+type strict[T any] struct{ value T }
+
+func (s *strict[T]) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&s.value)
+	if err == nil {
+		return nil
+	}
+	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return invalid("the request has no field %.128s", field)
+	}
+	return err
 }
