@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,6 +26,29 @@ func TestPeerManifestsDeliverToPostgreSQLAndVault(t *testing.T) {
 	removeDespiteAnOutageAndAGrant(s)
 	getStuckOnALock(s)
 	writeBehindTheMark(s)
+}
+
+func TestPeerARestoreLetsALockedOutRoleBackIn(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, 1)
+	file, backup := s.manifest(shopVariable), filepath.Join(t.TempDir(), "backup")
+	s.run("apply", "--yes", file)
+	password := s.wantDelivered()
+	s.run("operator", "snapshot", "save", backup)
+	s.sql("CREATE TABLE sales (); GRANT SELECT ON sales TO report") // so it cannot be dropped
+	s.run("destroy", "--yes", file)
+	s.await("main-db:deleting")
+	s.wantLogin("report", password, false)
+
+	s.run("operator", "snapshot", "restore", "--yes", backup)
+	s.run("delivery", "resume")
+	if s.wantDelivered() != password {
+		t.Error("the password is not the restored one")
+	}
+
+	// An administrator's own lockout stands.
+	s.sql("ALTER ROLE report NOLOGIN")
+	s.refuse("not permitted to log in", "job", "run", "rotate", shopPath, "main-db")
 }
 
 func playTheShopStory(s *shop) {

@@ -316,6 +316,31 @@ certificate "tls/api" {
 	f.HTTP(f.Token, "GET", "/v1/signer/internal", nil).Want(404, "internal")
 }
 
+func TestTheHistoryOfAStrangersDeletedVariableIsSpared(t *testing.T) {
+	f := newFixture(t)
+	f.Put("app", structs.Items{"a": "theirs"})
+	f.Must("DELETE", "/v1/var/app?soft", nil)
+	file := f.write("manifest \"m\" {}\nvariable \"app\" {\ngenerate \"a\" {}\n}")
+	f.refuse("can still be brought back", "apply", "--yes", file)
+	f.run("destroy", "--yes", file)
+	f.Must("GET", "/v1/var/app?history", nil)
+
+	f.run("var", "purge", "app")
+	f.apply(file)
+	f.Must("DELETE", "/v1/var/app?soft", nil)
+	f.apply(file) // its own comes back
+	f.Get("app")
+}
+
+func TestALoginsPasswordCannotBeInTheFile(t *testing.T) {
+	f := newFixture(t)
+	f.secrets = append(f.secrets, "reporter")
+	f.refuse("cannot be plain", "apply", "--yes", f.file("shop", strings.Replace(report, `item = "PASSWORD"`, `item = "USER"`, 1)))
+	if calls := f.db.callsSoFar(); len(calls) > 0 {
+		t.Errorf("the destination got %q", calls)
+	}
+}
+
 func TestAnItemThatWasPlainIsNoGoodAsASecret(t *testing.T) {
 	f := newFixture(t)
 	f.Put("app", structs.Items{"kept": "from before"})

@@ -126,6 +126,9 @@ func (want *desired) addDelivery(ctx context.Context, v structs.DeclaredVariable
 	if at.PasswordItem != "" && want.loginOf(v.Key()) != "" {
 		return errors.New("a variable has one login, as two could not take a new password at once")
 	}
+	if _, plain := v.Plain[at.PasswordItem]; plain && at.PasswordItem != "" {
+		return fmt.Errorf("item %.128q is the login's password, so it cannot be plain: generate it, or write it to the variable by hand", at.PasswordItem)
+	}
 	want.deliveries[id] = &storepb.Delivery{
 		Manifest: want.Name, Namespace: v.Namespace, Path: v.Path, Destination: s.Destination,
 		Target: declared.Target, Key: at.Key, PasswordItem: at.PasswordItem, Adopt: declared.Adopt,

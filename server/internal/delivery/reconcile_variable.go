@@ -44,6 +44,10 @@ func (r *reconciler) putVariable(ctx context.Context, v structs.DeclaredVariable
 		return nil
 	}
 	r.kept[key] = true
+	if stored == nil && r.History(key) != nil && !r.owns(o) {
+		// Its versions would become the manifest's, and be purged with it.
+		r.conflicts.Addf("a deleted %s can still be brought back: do that and adopt it, or purge it", o)
+	}
 	action, ok := r.own(o, stored != nil, v.Adopt)
 	if !ok {
 		return nil
@@ -78,6 +82,12 @@ func (r *reconciler) putVariable(ctx context.Context, v structs.DeclaredVariable
 		r.note(action, o, details...)
 	}
 	return nil
+}
+
+// owns reports whether an earlier apply made the object the manifest's.
+func (r *reconciler) owns(o ref) bool {
+	owner, _ := state.Get[*storepb.Ownership](r, o.id())
+	return owner.Value.GetManifest() == r.want.Name && !owner.Value.GetReserved()
 }
 
 // contentFor returns current with the items that v declares, and without those

@@ -69,7 +69,7 @@ func (Provider) Claim(ctx context.Context, r provider.Request) (adopted bool, er
 		if adopted {
 			return []string{role.setMark(role.mark)}, err
 		}
-		return []string{"ALTER ROLE " + role.name + " " + password, role.setMark(role.mark)}, err
+		return role.setPassword(password), err
 	})
 	return adopted, err
 }
@@ -85,7 +85,7 @@ func (Provider) Put(ctx context.Context, r provider.Request) error {
 			return nil, err
 		}
 		role.mark.Generation, role.mark.PasswordSet = r.Generation, role.mark.Adopted
-		return []string{"ALTER ROLE " + role.name + " " + password, role.setMark(role.mark)}, nil
+		return role.setPassword(password), nil
 	})
 }
 
@@ -113,7 +113,7 @@ func (Provider) Remove(ctx context.Context, r provider.Request) error {
 		if released = role.mark.Adopted; released {
 			return role.release(), nil
 		}
-		role.mark.Generation = r.Generation
+		role.mark.Generation, role.mark.LockedOut = r.Generation, true
 		return []string{"ALTER ROLE " + role.name + " NOLOGIN PASSWORD NULL", role.setMark(role.mark)}, nil
 	})
 	if err == nil && !released {

@@ -21,6 +21,8 @@ type mark struct {
 	Comment string `json:"comment,omitempty"`
 	// PasswordSet tells that an adopted role has been given a password of ours.
 	PasswordSet bool `json:"password_set,omitempty"`
+	// LockedOut tells that a removal, and no administrator, took LOGIN away.
+	LockedOut bool `json:"locked_out,omitempty"`
 }
 
 func parseMark(comment string) mark {
@@ -54,6 +56,14 @@ func (r role) setMark(m mark) string {
 // setComment removes the comment if text is empty, as PostgreSQL does.
 func (r role) setComment(text string) string {
 	return "COMMENT ON ROLE " + r.name + " IS " + quoteLiteral(text)
+}
+
+// setPassword also undoes the lockout of a removal that a restore has called off.
+func (r role) setPassword(clause string) []string {
+	if r.mark.LockedOut {
+		clause, r.mark.LockedOut = "LOGIN "+clause, false
+	}
+	return []string{"ALTER ROLE " + r.name + " " + clause, r.setMark(r.mark)}
 }
 
 // release hands an adopted role back, without the password that we gave it.
