@@ -71,7 +71,7 @@ func (c *cli) welcomePersonal(cfg server.Config, url string) error {
 			return err
 		}
 	}
-	c.notef("\ncoffer is ready at %s\n\n  Data      %s", url, cfg.DataDir)
+	c.notef("\ncoffer is ready at %s\n\n  Console   %[1]s/ui/\n  Data      %s", url, cfg.DataDir)
 	if cfg.SealKeyFile != "" {
 		c.notef("  Seal key  %s (keep a copy: the data does not open without it)", cfg.SealKeyFile)
 	}

@@ -60,6 +60,9 @@ func TestPeerConsoleShowsEveryPage(t *testing.T) {
 	b.visit("variable?path=shop/api/database")
 	b.press("Reveal DB_HOST")
 	b.press("Reveal DB_USER")
+	b.press("Copy DB_PASSWORD")
+	b.see("Copied DB_PASSWORD")
+	b.await(`() => !document.querySelector("#toasts > *")`)
 	b.shows("variable", "db.internal.example", "5 items")
 	b.visit("history?path=shop/api/database")
 	b.shows("history", "DB_PASSWORD", "changed")
@@ -82,6 +85,10 @@ func TestPeerConsoleShowsEveryPage(t *testing.T) {
 	b.shows("workloads", "web / frontend / server")
 	b.press("Access")
 	b.shows("access", "may read and list its own path", "denied")
+	b.visit("workloads")
+	b.press("Stop")
+	b.press("Stop it")
+	b.await(`() => document.querySelectorAll("tbody tr").length === 1`)
 	b.visit("issuers")
 	b.shows("issuers", "1 usable key")
 	b.visit("certificates")
@@ -89,12 +96,7 @@ func TestPeerConsoleShowsEveryPage(t *testing.T) {
 	b.visit("deliveries")
 	b.shows("deliveries", "delivered", "These copies may still exist")
 	b.visit("cluster")
-	b.shows("cluster", "Healthy", "node1 (this one)")
-	status, err := server.Client().Status(t.Context())
-	b.check(err)
-	for _, line := range status.Security {
-		b.see("SECURITY: " + line)
-	}
+	b.see("Healthy", "node1 (this one)", "No server that answers has a security warning")
 
 	b.press("Sign out")
 	b.see("Sign in to coffer")
@@ -114,6 +116,23 @@ func TestPeerConsoleShowsEveryPage(t *testing.T) {
 	b.see("DB_PASSWORD")
 }
 
+func TestPeerConsoleShowsAWeakClusterEvenWithoutAQuorum(t *testing.T) {
+	cluster := harness.StartCluster(t, 3)
+	leader, followers := cluster.Leader(), cluster.Followers()
+	_, err := leader.Client().PutPolicy(t.Context(), structs.Policy{Name: structs.AnonymousPolicy, Rules: readShop})
+	b := openTab(t, leader)
+	b.check(err)
+	followers[0].Stop()
+	b.signIn(leader.Token).visit("cluster")
+	b.shows("cluster", "Degraded", "unhealthy", `SECURITY: the policy "anonymous" grants access`)
+
+	followers[1].Stop()
+	b.do(chromedp.Reload())
+	b.signIn(leader.Token).see("No quorum", "Must come back")
+}
+
+const readShop = `namespace "default" { variables { path "shop/*" { capabilities = ["list", "read"] } } }`
+
 // furnish gives every page something to show. It returns a token that may read shop/.
 func furnish(b *tab) string {
 	ctx, admin := b.t.Context(), b.server.Client()
@@ -128,7 +147,7 @@ func furnish(b *tab) string {
 		b.put("shop/api/database", database)
 	}
 
-	_, err := admin.PutPolicy(ctx, structs.Policy{Name: "shop-read", Rules: `namespace "default" { variables { path "shop/*" { capabilities = ["list", "read"] } } }`})
+	_, err := admin.PutPolicy(ctx, structs.Policy{Name: "shop-read", Rules: readShop})
 	b.check(err)
 	developer, err := admin.CreateToken(ctx, structs.Token{Name: "shop developers", Type: structs.ClientToken, Policies: []string{"shop-read"}})
 	b.check(err)

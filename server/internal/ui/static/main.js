@@ -98,7 +98,7 @@ function switchTheme() {
 
 async function start() {
   const { Name, Kind = "", Workload } = session.identity ?? {};
-  const visible = await listNamespaces().then(({ body }) => body.map((each) => each.Name), () => [namespace]);
+  const visible = await listNamespaces({ stale: "true" }).then(({ body }) => body.map((each) => each.Name), () => [namespace]);
   namespace = Workload?.Namespace ?? (visible.includes(namespace) ? namespace : (visible[0] ?? namespace));
   fill(app,
     h("button", { class: "button skip", click: () => main.focus() }, "Skip to content"),

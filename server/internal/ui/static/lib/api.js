@@ -40,13 +40,26 @@ export async function signIn(secret, remember) {
   if (!/^[!-~]+$/.test(secret)) throw new Error("A token has no spaces or special characters. Check what you pasted.");
   token = secret;
   try {
-    session.identity = (await /** @type {Promise<Reply<Identity>>} */ (get("/v1/self"))).body;
+    session.identity = (await identify()).body;
   } catch (error) {
     if (hasStatus(error, 403)) sessionStorage.removeItem(storageKey);
     token = "";
     throw error;
   }
   if (remember) sessionStorage.setItem(storageKey, secret);
+}
+
+/**
+ * Without a quorum a stale answer will do: that is when the cluster's page matters most.
+ * @returns {Promise<Reply<Identity>>}
+ */
+async function identify() {
+  try {
+    return await get("/v1/self");
+  } catch (error) {
+    if (!hasStatus(error, 503)) throw error;
+    return get("/v1/self", { stale: "true" });
+  }
 }
 
 /** Signs in with the token that this tab remembers, if there is one. */

@@ -7,7 +7,7 @@ import { link } from "./route.js";
 import { Tree } from "./tree.js";
 import { verbatim } from "./widgets.js";
 
-/** @import { Reply } from "./api.js" */
+/** @import { Params, Reply } from "./api.js" */
 /** @import { Key, Namespace } from "./types.js" */
 
 const typingPause = 200;
@@ -49,8 +49,11 @@ function search() {
   tree?.reload(searchBox.value);
 }
 
-/** @returns {Promise<Reply<Namespace[]>>} those that the token may know of */
-export const listNamespaces = () => get("/v1/namespaces");
+/**
+ * @param {Params} [params]
+ * @returns {Promise<Reply<Namespace[]>>} those that the token may know of
+ */
+export const listNamespaces = (params) => get("/v1/namespaces", params);
 
 /** @param {Key} key */
 export function explore({ namespace, path }) {

@@ -13,6 +13,9 @@ import { badge, blank, field, form, heading, loading, select, table, twoLines, v
 
 const capabilities = ["list", "read", "write", "destroy"];
 
+/** @type {Record<string, string>} the fields by which the explainer names a caller, and their labels */
+const subjects = { AccessorID: "Accessor ID", WorkloadID: "Workload ID", Token: "Secret or JWT" };
+
 /** @param {Route} route */
 export function readersPage({ namespace, path }) {
   const key = { namespace, path };
@@ -29,20 +32,21 @@ export function accessPage({ namespace, path, params }) {
   const namespaceBox = h("input", { required: true, value: namespace, ...verbatim });
   const pathBox = h("input", { class: "mono", required: true, value: path, placeholder: "app/web/database", ...verbatim });
   const subjectBox = h("input", { class: "mono", value: workload, ...verbatim });
-  const subjectField = field("Its ID or secret", subjectBox);
+  const subjectField = field("", subjectBox);
   /** @type {[string, string][]} a value is a field of the request, or who-CAPABILITY */
   const others = [
     ...capabilities.map((name) => /** @type {[string, string]} */ ([`who-${name}`, `Who can ${name} it?`])),
-    ["AccessorID", "What can a token do? By accessor"],
-    ["WorkloadID", "What can a workload do? By ID"],
-    ["Token", "What can this secret or JWT do?"],
+    ["AccessorID", "What can a token do?"],
+    ["WorkloadID", "What can a workload do?"],
+    ["Token", "What can a secret or JWT do?"],
   ];
   const usual = workload ? "WorkloadID" : "who-read";
   const question = select([["self", "What can I do?"], ...(isManagement() ? others : [])], usual);
   const answer = h("div", { "aria-live": "polite" });
 
   const adapt = () => {
-    subjectBox.required = /^[A-Z]/.test(question.value);
+    subjectBox.required = question.value in subjects;
+    subjectField.children[0].textContent = subjects[question.value];
     subjectField.hidden = !subjectBox.required;
     subjectBox.type = question.value === "Token" ? "password" : "text";
   };

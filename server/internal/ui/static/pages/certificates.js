@@ -1,4 +1,4 @@
-import { get, isManagement } from "../lib/api.js";
+import { get, session } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { sentence, when } from "../lib/format.js";
 import { linkTo } from "../lib/route.js";
@@ -16,7 +16,7 @@ export function certificatesPage() {
     heading("Certificates", "Soonest expiry first. The mark on each bar is its next renewal.", refreshButton()),
     loading(async () => {
       /** @type {[Reply<Certificate[]>, Reply<Signer[]> | false]} */
-      const [certificates, signers] = await Promise.all([get("/v1/certificates", { namespace: "*" }), isManagement() && get("/v1/signers")]);
+      const [certificates, signers] = await Promise.all([get("/v1/certificates", { namespace: "*" }), !session.identity?.Workload && get("/v1/signers")]);
       const leaves = certificates.body.flatMap((c) =>
         lifeOf(c.Status, () => twoLines(h("a", { href: linkTo(c) }, c.Path), `${c.Namespace} · ${c.Names.join(", ")}`)));
       const authorities = (signers ? signers.body : []).flatMap((s) => lifeOf(s.Status, () => twoLines(s.Name, s.AllowedNames.join(", "))));

@@ -21,7 +21,7 @@ export function clusterPage() {
           ["Quorum", `${status.Quorum} of ${status.Voters}`],
           [spare < 0 ? "Must come back" : "Can lose", count(Math.abs(spare), "server")],
         ]),
-        ...(status.Security?.map((line) => notice("warn", h("strong", {}, "SECURITY: "), line)) ?? [notice("good", "No setting or state weakens this cluster.")]),
+        ...(status.Security?.map((line) => notice("warn", h("strong", {}, "SECURITY: "), line)) ?? [notice("good", "No server that answers has a security warning.")]),
         table([
           ["Server", (peer) => twoLines(peer.Name + (peer.ID === status.Server ? " (this one)" : ""), h("span", { class: "id" }, peer.ID))],
           ["Address", (peer) => h("span", { class: "name" }, peer.Address)],

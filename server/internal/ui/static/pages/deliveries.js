@@ -59,6 +59,6 @@ function state(d) {
       d.NextRotation && h("span", { class: "muted small" }, "rotates ", when(d.NextRotation))),
     d.Error && h("p", { class: "small bad" }, sentence(d.Error)),
     d.RotationError && h("p", { class: "small warn" }, `Rotation: ${d.RotationError}`),
-    d.State === "deleting" && h("p", { class: "muted id" }, d.ID),
+    d.State === "deleting" && h("p", { class: "muted small" }, "Delivery ", h("span", { class: "id" }, d.ID)),
   ];
 }
