@@ -22,7 +22,8 @@
 // of any attempt but the latest. A removed target has no mark to refuse with, so
 // only a claim may create one, and a debt outlasts the deadline of every claim
 // that was never answered. That goes for puts too, as a provider that cannot
-// write its mark atomically may leave one on a target that has just gone.
+// write its mark atomically may leave one on a target that has just gone. And
+// for removals, or a late one could delete the target of the next apply.
 //
 // # Rotation
 //

@@ -144,7 +144,7 @@ func intend(d *storepb.Delivery, s step, now int64) {
 	case claim:
 		d.Presence = possible
 		fallthrough
-	case put:
+	case put, remove:
 		d.QuietAt = now + int64(attemptTimeout+clockSlack)
 	case rotate:
 		d.Rotation = rollingOn

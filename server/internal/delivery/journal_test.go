@@ -177,6 +177,25 @@ func TestNoMixOfFaultsLeavesAnOrphanOrLosesAPassword(t *testing.T) {
 	}
 }
 
+func TestADebtOutlastsARemovalThatWasNeverAnswered(t *testing.T) {
+	settles := func(d *storepb.Delivery, at time.Duration, err error) bool {
+		o := outcome{step: remove, before: proto.CloneOf(d), began: int64(at), err: err}
+		intend(d, remove, o.began)
+		return conclude(d, o, o.began)
+	}
+	refused := &storepb.Delivery{Phase: deleting, Presence: created}
+	if settles(refused, time.Hour, provider.ErrUnavailable) || !settles(refused, time.Hour, nil) {
+		t.Error("a removal that had no effect was waited for, or settled the debt")
+	}
+	unanswered := &storepb.Delivery{Phase: deleting, Presence: created}
+	if settles(unanswered, time.Hour, errors.New("no reply")) || settles(unanswered, time.Hour+attemptTimeout, nil) {
+		t.Error("the target is free for another apply, while a deletion may still reach it")
+	}
+	if !settles(unanswered, time.Hour+attemptTimeout+clockSlack, nil) {
+		t.Error("the debt stays after the deletion's deadline")
+	}
+}
+
 func TestGenerationsGoOnRisingAfterTheJournalIsTakenBack(t *testing.T) {
 	backup, now := &storepb.Delivery{}, time.Now().UnixNano()
 	supersede(backup, now)
