@@ -75,7 +75,7 @@ func openTab(t *testing.T, server *harness.Server) *tab {
 		}
 	}))
 	t.Cleanup(closeTab)
-	b.do(chromedp.EmulateViewport(1360, 820), chromedp.Navigate(server.URL()))
+	b.do(chromedp.EmulateViewport(1280, 720), chromedp.Navigate(server.URL()))
 	b.see("Sign in to coffer")
 	return b
 }

@@ -4,6 +4,8 @@ package console
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -150,7 +152,14 @@ func TestPeerConsoleShowsMarkupAsTextAndKeepsExactBytes(t *testing.T) {
 	b.press("Show and edit crlf")
 	b.write("Value of crlf", "a\nb\nc\n")
 	wantOnlyText()
+	for name, bytes := range map[string]string{"key.der": "\xff\x00\x01", "notes.txt": "\ufeffone\r\n"} {
+		file := filepath.Join(t.TempDir(), name)
+		b.check(os.WriteFile(file, []byte(bytes), 0o600))
+		b.do(chromedp.SetUploadFiles(chromedp.CSS("input[type=file]"), []string{file}))
+		b.focus("Show and edit " + name)
+	}
 	b.press("Save")
+	content.Items["key.der"], content.Items["notes.txt"], content.Binary = "/wAB", "\ufeffone\r\n", append(content.Binary, "key.der")
 	content.Items["crlf"] = "a\r\nb\r\nc\r\n"
 	b.wantStored("odd", content)
 

@@ -17,7 +17,7 @@ export function namespacesPage({ namespace }) {
       if (!all.length) return blank("lock", "Your token reaches no namespace", "Ask an operator for a policy that grants list or read on a path.");
       return [
         table([
-          ["Namespace", ({ Name }) => h("div", { class: "chips" }, h("a", { href: link("variables", { namespace: Name }) }, Name), Name === namespace && badge("plain", "open"))],
+          ["Namespace", ({ Name }) => h("div", { class: "chips" }, h("a", { href: link("variables", { namespace: Name }) }, Name), Name === namespace && badge("plain", "selected"))],
           ["Description", ({ Description }) => Description],
           ["Stored", usage],
         ], all),
