@@ -5,6 +5,7 @@ package console
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -119,7 +120,7 @@ func (b *tab) await(function string, args ...any) {
 	harness.Eventually(b.t, func() error {
 		if ok, err := chromedp.Run(b.ctx, script[bool](function, args...)); !ok {
 			text, _ := chromedp.Run(b.ctx, script[string](`() => document.body.innerText`)) // only for the message
-			return fmt.Errorf("%.60s with %q is not true (%v). The page says:\n%.2000s", function, args, err, text)
+			return errors.Join(err, fmt.Errorf("%.60s with %q is not true. The page says:\n%.2000s", function, args, text))
 		}
 		return nil
 	})

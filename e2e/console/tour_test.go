@@ -165,9 +165,9 @@ func furnish(b *tab) string {
 
 	_, _, err = admin.PutSigner(ctx, structs.Signer{Name: "internal-ca", AllowedNames: []string{"*.internal.example"}})
 	b.check(err)
-	for name, days := range map[string]time.Duration{"gateway": 90, "api": 30, "queue": 7, "metrics": 60} {
+	for name, days := range map[string]int{"gateway": 90, "api": 30, "queue": 7, "metrics": 60} {
 		_, err := admin.PutCertificate(ctx, structs.Certificate{
-			Path: "tls/" + name, Signer: "internal-ca", Names: []string{name + ".internal.example"}, Lifetime: structs.Lifetime{Validity: structs.Duration(days * 24 * time.Hour)},
+			Path: "tls/" + name, Signer: "internal-ca", Names: []string{name + ".internal.example"}, Lifetime: structs.Lifetime{Validity: structs.Duration(time.Duration(days) * 24 * time.Hour)},
 		})
 		b.check(err)
 	}
