@@ -45,9 +45,9 @@ func (d *draft) flush() {
 		return
 	}
 	for _, e := range d.changed {
-		switch {
-		case e.current == e.stored:
-		case e.current == nil:
+		switch e.current {
+		case e.stored:
+		case nil:
 			must(d.txn.Delete(e.table, e.stored))
 		default:
 			must(d.txn.Insert(e.table, e.current))
