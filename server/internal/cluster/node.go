@@ -216,7 +216,7 @@ func Start(cfg Config) (*Node, error) {
 			}
 		},
 	})
-	n.view.Store(newView())
+	n.view.Store(newView(n.ctx))
 	if err := n.startRaft(); err != nil {
 		n.stop()
 		n.network.Close()

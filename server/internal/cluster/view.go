@@ -74,9 +74,10 @@ type view struct {
 	replaced context.CancelFunc
 }
 
-func newView() *view {
+// newView returns a view that ends with its node at the latest.
+func newView(node context.Context) *view {
 	v := &view{}
-	v.ctx, v.replaced = context.WithCancel(context.Background())
+	v.ctx, v.replaced = context.WithCancel(node)
 	return v
 }
 
@@ -125,7 +126,7 @@ func (n *Node) refresh() *view {
 		return old
 	}
 
-	v := newView()
+	v := newView(n.ctx)
 	v.servers, v.members, v.term, v.leads, v.ready = servers, parseServers(servers), term, leads, ready
 	if leader != "" {
 		v.leader = parseCard(id, card)
