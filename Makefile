@@ -1,7 +1,7 @@
 # run, test, build and demo need only Go and make.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test test-race test-peers test-faults lint lint-console generate dist compat baselines
+.PHONY: build run demo test test-race test-peers test-faults bench lint lint-console generate dist compat baselines
 
 build:
 	go build -o bin/coffer .
@@ -12,17 +12,19 @@ run: build
 demo: build
 	sh e2e/demo.sh bin/coffer
 
+# Most tests wait on real servers, so more of them run at once than there are cores.
+TEST_FLAGS := -p 4 -parallel 8
 test:
-	go test ./...
+	go test $(TEST_FLAGS) ./...
 	go test -C e2e/nomadapi -count=1 ./...
 
 # The race detector needs a C compiler.
 test-race:
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race -parallel 4 ./...
 
 # Tests against real outside programs; docs/development.md lists them.
 test-peers:
-	go test -count=1 -tags peers -run '^TestPeer' -timeout 15m ./e2e/...
+	go test -count=1 -tags peers -run '^TestPeer' -timeout 15m ./e2e/... ./internal/peers
 
 # Real servers under load, while they are killed, paused and partitioned. Needs Linux.
 FAULT_SEED ?= 1
@@ -30,6 +32,10 @@ FAULT_DURATION ?= 30s
 FAULT_SERVERS ?= 3
 test-faults:
 	go test -count=1 -v -tags faults -timeout 0 ./e2e/faults -seed $(FAULT_SEED) -duration $(FAULT_DURATION) -servers $(FAULT_SERVERS)
+
+# coffer beside Nomad and Vault, where they are on PATH. Needs Linux, and a quiet machine.
+bench: build
+	go run ./bench $(BENCH_FLAGS)
 
 lint: lint-console
 	go vet -tags peers,faults,compat ./...

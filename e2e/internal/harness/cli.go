@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/coffer/coffer/e2e/internal/process"
+	"github.com/coffer/coffer/internal/process"
 )
 
 // CLI runs the binary in an environment that has nothing of the developer's but

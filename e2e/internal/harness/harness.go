@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/coffer/coffer/e2e/internal/process"
 	"github.com/coffer/coffer/internal/freeport"
+	"github.com/coffer/coffer/internal/process"
 )
 
 const (

@@ -89,6 +89,9 @@ func (b *bench) plot() []byte {
 		}
 		fmt.Fprintf(&body, `<text x="12" y="%d">%s</text>`+"\n", y+bar-3, html.EscapeString(r.name))
 		for _, peer := range r.systems[1:] {
+			if colors[peer] == "" {
+				continue
+			}
 			end := x(r.advantage(peer))
 			fmt.Fprintf(&body, `<rect x="%.0f" y="%d" width="%.0f" height="%d" fill="%s"/><text x="%.0f" y="%d" font-size="11">%s× %s</text>`+"\n",
 				min(end, even), y, math.Abs(end-even), bar-2, colors[peer], max(end, even)+5, y+bar-4, number(r.advantage(peer)), peer)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -26,8 +27,12 @@ func singleNode(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
+	bare, err := b.start(ctx, product{bareName, startBare}, 1, 0)
+	if err != nil {
+		return err
+	}
 	return errors.Join(
-		b.compare(ctx, row{name: "Read, 64 connections, 1 node", unit: perSecond}, systems, reads(usualKeys)),
+		b.compare(ctx, row{name: "Read, 64 connections, 1 node", unit: perSecond}, append(slices.Clone(systems), bare), reads(usualKeys)),
 		b.compareJWTs(ctx, systems[0]),
 		b.compare(ctx, row{name: "Write, 64 connections, 1 node", unit: perSecond}, systems, writes),
 		b.compare(ctx, row{name: "One write wakes 5,000 watchers", unit: "ms", lowerIsBetter: true}, withVariables(systems), wakeWatchers),

@@ -1,5 +1,4 @@
-// Package process runs the programs of black-box tests and benchmarks, and finds
-// ports for them.
+// Package process runs the programs of black-box tests and benchmarks.
 package process
 
 import (

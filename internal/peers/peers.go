@@ -19,8 +19,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/coffer/coffer/e2e/internal/process"
 	"github.com/coffer/coffer/internal/freeport"
+	"github.com/coffer/coffer/internal/process"
 )
 
 // nobody is the user and group of the peers when the caller is root.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/coffer/coffer/e2e/internal/peers"
-	"github.com/coffer/coffer/e2e/internal/process"
 	"github.com/coffer/coffer/internal/freeport"
+	"github.com/coffer/coffer/internal/peers"
+	"github.com/coffer/coffer/internal/process"
 	"github.com/coffer/coffer/internal/sealkey"
 )
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -14,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/coffer/coffer/e2e/internal/peers"
+	"github.com/coffer/coffer/internal/peers"
 )
 
 var (
@@ -24,6 +25,7 @@ var (
 	rounds       = flag.Int("rounds", 3, "rounds of each measurement")
 	duration     = flag.Duration("duration", 4*time.Second, "length of one round of load")
 	soakTime     = flag.Duration("soak", 5*time.Minute, "length of the load during which no election may happen")
+	bareAddress  = flag.String("serve-bare", "", "be the bare handler at this `address`; the benchmark starts itself so")
 	plotFile     = flag.String("plot", "", "write a chart of the ratios to this SVG `file`")
 )
 
@@ -42,7 +44,9 @@ var stages = []stage{
 }
 
 func main() {
-	flag.Parse()
+	if flag.Parse(); *bareAddress != "" {
+		log.Fatal(serveBare(*bareAddress))
+	}
 	os.Exit(peers.Isolate(func() int {
 		if err := run(); err != nil {
 			fmt.Fprintln(os.Stderr, "bench:", err)

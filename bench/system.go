@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/coffer/coffer/e2e/internal/process"
+	"github.com/coffer/coffer/internal/process"
 )
 
 const (
