@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -42,47 +44,53 @@ func (t tally) quantile(q float64) time.Duration {
 }
 
 // run goes on until ctx ends, and for limit at most.
-func (l load) run(ctx context.Context, limit time.Duration) tally {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	var (
-		stopped atomic.Bool
-		all     sync.WaitGroup
-		total   tally
-	)
-	context.AfterFunc(ctx, func() { stopped.Store(true) })
-	start, parts := time.Now(), make([]tally, l.connections)
-	for i := range parts {
-		all.Go(func() { parts[i] = l.loop(l.addresses[i%len(l.addresses)], limit, &stopped) })
+func (l load) run(ctx context.Context, limit time.Duration) (t tally) {
+	failed := func(err error) {
+		if t.errors++; t.errors == 1 {
+			progress("   error: %v", err)
+		}
 	}
-	all.Wait()
-	total.elapsed = time.Since(start)
-	for _, part := range parts {
-		total.latencies, total.errors = append(total.latencies, part.latencies...), total.errors+part.errors
+	p, err := newPoller()
+	if err != nil {
+		failed(err)
+		return t
 	}
-	slices.Sort(total.latencies)
-	return total
-}
+	defer p.close()
+	next := func(c *conn) {
+		n := rand.IntN(l.keys)
+		_ = c.send(l.calls[n%len(l.calls)], n) // a broken connection shows when it is read
+	}
+	open := func(address string) {
+		if c, err := p.dial(address); err != nil {
+			failed(err)
+		} else {
+			next(c)
+		}
+	}
 
-func (l load) loop(address string, limit time.Duration, stopped *atomic.Bool) (t tally) {
-	for !stopped.Load() {
-		c, err := dial(address, limit+replyTimeout)
-		for err == nil && !stopped.Load() {
-			n, sent := rand.IntN(l.keys), time.Now()
-			if err = c.do(l.calls[n%len(l.calls)], n); err == nil {
-				t.latencies = append(t.latencies, time.Since(sent))
-			}
-		}
-		if c != nil {
-			_ = c.Close()
-		}
-		if err != nil {
-			if t.errors++; t.errors == 1 {
-				progress("   error: %v", err)
-			}
-			time.Sleep(10 * time.Millisecond)
-		}
+	start := time.Now()
+	for i := range l.connections {
+		open(l.addresses[i%len(l.addresses)])
 	}
+	for len(p.conns) > 0 && err == nil {
+		over := ctx.Err() != nil || time.Since(start) >= limit
+		err = p.poll(func(c *conn) {
+			if err := c.receive(l.calls[c.key%len(l.calls)]); err != nil {
+				failed(err)
+				if p.drop(c); !over {
+					open(c.address)
+				}
+			} else if t.latencies = append(t.latencies, time.Since(c.sent)); over {
+				p.drop(c)
+			} else {
+				next(c)
+			}
+		})
+	}
+	if t.elapsed = time.Since(start); err != nil {
+		failed(err)
+	}
+	slices.Sort(t.latencies)
 	return t
 }
 
@@ -92,11 +100,11 @@ func forEachKey(ctx context.Context, address string, call call, count int) error
 	group, ctx := errgroup.WithContext(ctx)
 	for range fullLoad {
 		group.Go(func() error {
-			c, err := dial(address, time.Hour)
+			c, err := dial(address)
 			if err != nil {
 				return err
 			}
-			defer c.Close()
+			defer c.close()
 			for n := int(next.Add(1) - 1); n < count && ctx.Err() == nil; n = int(next.Add(1) - 1) {
 				if err := c.do(call, n); err != nil {
 					return fmt.Errorf("key %d: %w", n, err)

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command bench measures coffer beside Nomad and Vault, on loopback and in one
 // run. It needs Linux. docs/performance.md gives the method.
 package main

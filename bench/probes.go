@@ -1,13 +1,15 @@
+//go:build linux
+
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,32 +49,40 @@ func wakeWatchers(ctx context.Context, s *system) (sample, error) {
 	watch := newCall("GET", fmt.Sprintf("/v1/var/bench/%s?index=%d&wait=2m", slot, current.ModifyIndex), s.token, "", news)
 	change := newCall("PUT", "/v1/var/bench/"+slot, s.token, `{"Items":`+strings.Replace(items, strings.Repeat("p", len(news)), news, 1)+"}", news)
 
-	var all errgroup.Group
-	arrivals := make([]time.Time, watchers)
-	for i := range arrivals {
-		c, err := dial(s.addresses[0], replyTimeout)
+	p, err := newPoller()
+	if err != nil {
+		return sample{}, err
+	}
+	defer p.close()
+	for range watchers {
+		c, err := p.dial(s.addresses[0])
+		if err == nil {
+			err = c.send(watch, 0)
+		}
 		if err != nil {
 			return sample{}, err
 		}
-		defer c.Close()
-		if err := c.send(watch, 0); err != nil {
-			return sample{}, err
-		}
-		all.Go(func() error {
-			err := c.receive(watch, 0)
-			arrivals[i] = time.Now()
-			return err
-		})
 	}
 	s.awaitQuiet(ctx) // all are waiting now
 
+	var (
+		t      tally
+		writer errgroup.Group
+	)
 	before, sent := s.cpu(), time.Now()
-	if _, err := once(s.addresses[0], change, 0); err != nil {
-		return sample{}, err
+	writer.Go(func() error {
+		_, err := once(s.addresses[0], change, 0)
+		return err
+	})
+	for len(t.latencies) < watchers && err == nil {
+		var wrong error
+		err = p.poll(func(c *conn) {
+			wrong = cmp.Or(wrong, c.receive(watch))
+			t.latencies = append(t.latencies, time.Since(sent))
+		})
+		err = cmp.Or(err, wrong)
 	}
-	err = all.Wait()
-	slices.SortFunc(arrivals, time.Time.Compare)
-	return sample{milliseconds(arrivals[watchers-1].Sub(sent)), arrivals[watchers*99/100].Sub(sent), (s.cpu() - before) / watchers, 0}, err
+	return sample{milliseconds(t.quantile(1)), t.quantile(0.99), (s.cpu() - before) / watchers, 0}, errors.Join(err, writer.Wait())
 }
 
 func restart(ctx context.Context, s *system) (sample, error) {

@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -6,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"strconv"
 	"time"
@@ -64,38 +65,39 @@ func (t template) fill(buffer []byte, n int) []byte {
 
 // conn is a keep-alive connection.
 type conn struct {
-	net.Conn
+	socket
+	address       string
 	in            *bufio.Reader
 	scratch, body []byte
+
+	// The request that awaits its reply.
+	key  int
+	sent time.Time
 }
 
-func dial(address string, lifetime time.Duration) (*conn, error) {
-	c, err := net.DialTimeout("tcp", address, time.Second)
-	if err != nil {
-		return nil, err
-	}
-	return &conn{Conn: c, in: bufio.NewReader(c)}, c.SetDeadline(time.Now().Add(lifetime))
+func dial(address string) (*conn, error) {
+	s, err := connect(address)
+	return &conn{socket: s, address: address, in: bufio.NewReader(s)}, err
 }
 
 func (c *conn) do(call call, n int) error {
 	if err := c.send(call, n); err != nil {
 		return err
 	}
-	return c.receive(call, n)
+	return c.receive(call)
 }
 
 func (c *conn) send(call call, n int) error {
-	c.scratch = call.request.fill(c.scratch, n)
-	_, err := c.Write(c.scratch)
-	return err
+	c.scratch, c.key, c.sent = call.request.fill(c.scratch, n), n, time.Now()
+	return c.socket.send(c.scratch)
 }
 
-func (c *conn) receive(call call, n int) error {
+func (c *conn) receive(call call) error {
 	ok, err := c.readReply()
 	if err != nil {
 		return err
 	}
-	c.scratch = call.want.fill(c.scratch, n)
+	c.scratch = call.want.fill(c.scratch, c.key)
 	if !ok || !bytes.Contains(c.body, c.scratch) || call.count > 0 && bytes.Count(c.body, []byte(`"Path"`)) != call.count {
 		return fmt.Errorf("wrong reply: %.200s", c.body)
 	}
@@ -149,11 +151,11 @@ func (c *conn) readBody(size int) error {
 
 // once makes one call on a connection of its own, and returns the reply's body.
 func once(address string, call call, n int) ([]byte, error) {
-	c, err := dial(address, replyTimeout)
+	c, err := dial(address)
 	if err != nil {
 		return nil, err
 	}
-	defer c.Close()
+	defer c.close()
 	err = c.do(call, n)
 	return c.body, err
 }
