@@ -9,8 +9,12 @@ import (
 
 // Go lets the heap double between collections. For a small store that means
 // collecting many times a second, and for a large one twice the memory that it
-// needs. A server rather allows this much garbage, plus half of what is live.
-const heapHeadroom = 32 << 20
+// needs. A server rather lets the heap grow by half plus heapHeadroom, and to
+// smallHeap in any case.
+const (
+	heapHeadroom = 32 << 20
+	smallHeap    = 128 << 20
+)
 
 // paceCollector keeps the collector at that pace until ctx ends.
 func paceCollector(ctx context.Context) {
@@ -18,8 +22,10 @@ func paceCollector(ctx context.Context) {
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	for tick, last := time.Tick(100*time.Millisecond), 0; ; {
 		metrics.Read(live)
+		size := max(live[0].Value.Uint64(), 4<<20) // Go's own floor
+		goal := max(size+size/2+heapHeadroom, smallHeap)
 		// Setting it stops the world, so small changes are let pass.
-		if percent := 50 + int(100*heapHeadroom/max(live[0].Value.Uint64(), heapHeadroom/8)); percent > last+last/10 || percent < last-last/10 {
+		if percent := int(100 * (goal - size) / size); percent > last+last/10 || percent < last-last/10 {
 			debug.SetGCPercent(percent)
 			last = percent
 		}

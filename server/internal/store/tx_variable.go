@@ -67,7 +67,8 @@ func (tx *Tx) conflict() error {
 	position := 0
 	for _, op := range tx.cmd.Ops {
 		if op := op.GetVariable(); op != nil {
-			if tx.View.Conflicts(op) {
+			// Without a check-and-set only a lock can be in the way, which is too rare to look for twice.
+			if (op.Cas != nil || !tx.Eager) && tx.View.Conflicts(op) {
 				if refused == nil {
 					refused = map[int]*storepb.VariableOp{}
 				}
