@@ -4,8 +4,10 @@ package coffertest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -86,7 +88,16 @@ func configure(t testing.TB, token string, options []Option) *Server {
 func (s *Server) Start() {
 	s.t.Helper()
 	var err error
-	if s.Running, err = server.Start(s.t.Context(), s.Config); err != nil {
+	Eventually(s.t, func() error {
+		// A child that another test is starting holds copies of the last run's
+		// sockets and lock for a moment.
+		s.Running, err = server.Start(s.t.Context(), s.Config)
+		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		return nil
+	})
+	if err != nil {
 		s.t.Fatalf("start server %s: %v", s.Config.NodeName, err)
 	}
 }

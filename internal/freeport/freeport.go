@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 )
 
 // Ports come from below the range that systems give to outgoing connections, so
@@ -27,14 +28,23 @@ func Claim() (int, error) {
 			continue
 		}
 		claims.Store(port, claim)
-		if canListen(&net.TCPAddr{IP: loopback, Port: port}) {
+		if canBind(port) {
 			return port, nil
 		}
 	}
 	return 0, errors.New("no free port on loopback")
 }
 
-func canListen(address *net.TCPAddr) bool {
-	listener, err := net.ListenTCP("tcp4", address)
-	return err == nil && listener.Close() == nil
+// canBind does not listen: a child that is being started holds a copy of the
+// socket for a moment, and a listening one would keep the port from its server.
+func canBind(port int) bool {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
+	}
+	return errors.Join(
+		syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}),
+		syscall.Close(fd),
+	) == nil
 }

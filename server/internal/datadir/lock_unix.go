@@ -4,6 +4,7 @@ package datadir
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 )
@@ -11,7 +12,7 @@ import (
 func lockFile(file *os.File) error {
 	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) // a descriptor fits
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return errors.New("another coffer server is using it; stop that one, or choose another --data-dir")
+		return fmt.Errorf("another coffer server is using it; stop that one, or choose another --data-dir (%w)", err)
 	}
 	return err
 }
