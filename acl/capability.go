@@ -1,7 +1,5 @@
 package acl
 
-import "github.com/coffer/coffer/structs"
-
 // Capability is something that can be done to a variable.
 type Capability string
 
@@ -12,14 +10,6 @@ const (
 	Write   Capability = "write"
 	Destroy Capability = "destroy"
 )
-
-// ParseCapability returns the capability with the given name.
-func ParseCapability(name string) (Capability, error) {
-	if c := Capability(name); c.right() != 0 {
-		return c, nil
-	}
-	return "", structs.Errorf(structs.ErrInvalid, "unknown capability %.64q: use list, read, write or destroy", name)
-}
 
 // OperatorCapability is something that can be done to the cluster as a whole.
 type OperatorCapability string

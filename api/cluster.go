@@ -8,9 +8,9 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-// Status describes the cluster as one of its servers sees it. It works without
+// ClusterStatus describes the cluster as one of its servers sees it. It works without
 // a quorum, for as long as stale reads do.
-func (c *Client) Status(ctx context.Context) (structs.ClusterStatus, error) {
+func (c *Client) ClusterStatus(ctx context.Context) (structs.ClusterStatus, error) {
 	return get[structs.ClusterStatus](ctx, c, "/v1/status/cluster")
 }
 

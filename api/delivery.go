@@ -7,10 +7,9 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-// Deliveries lists the journal of one manifest or, for "", of all.
-func (c *Client) Deliveries(ctx context.Context, manifest string) ([]structs.Delivery, error) {
-	deliveries, _, err := read[[]structs.Delivery](ctx, c, "/v1/deliveries", url.Values{"manifest": {manifest}}, structs.Query{})
-	return deliveries, err
+// Deliveries lists the journal.
+func (c *Client) Deliveries(ctx context.Context, q structs.DeliveryQuery) ([]structs.Delivery, structs.QueryMeta, error) {
+	return read[[]structs.Delivery](ctx, c, "/v1/deliveries", url.Values{"manifest": {q.Manifest}}, q.Query)
 }
 
 // AbandonDelivery drops a deletion debt, and leaves its target as it may be.

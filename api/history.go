@@ -9,8 +9,8 @@ import (
 )
 
 // VariableHistory describes the kept versions of a variable, newest first.
-func (c *Client) VariableHistory(ctx context.Context, path string) ([]structs.Version, error) {
-	versions, _, err := readVariable[[]structs.Version](ctx, c, path, url.Values{"history": {"true"}}, structs.Query{})
+func (c *Client) VariableHistory(ctx context.Context, path string) ([]structs.VariableVersion, error) {
+	versions, _, err := readVariable[[]structs.VariableVersion](ctx, c, path, url.Values{"history": {"true"}}, structs.Query{})
 	return versions, err
 }
 

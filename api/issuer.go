@@ -8,8 +8,8 @@ import (
 )
 
 // Issuers lists the issuers, by name.
-func (c *Client) Issuers(ctx context.Context) ([]structs.Issuer, error) {
-	return get[[]structs.Issuer](ctx, c, "/v1/issuers")
+func (c *Client) Issuers(ctx context.Context, q structs.ListQuery) ([]structs.Issuer, structs.QueryMeta, error) {
+	return list[structs.Issuer](ctx, c, "/v1/issuers", q)
 }
 
 // Issuer reads an issuer.

@@ -18,8 +18,8 @@ func (c *Client) RunJob(ctx context.Context, r structs.JobRequest) (structs.Job,
 }
 
 // Jobs lists the jobs of the last week, newest first.
-func (c *Client) Jobs(ctx context.Context) ([]structs.Job, error) {
-	return get[[]structs.Job](ctx, c, "/v1/deliveries/jobs")
+func (c *Client) Jobs(ctx context.Context, q structs.JobQuery) ([]structs.Job, structs.QueryMeta, error) {
+	return read[[]structs.Job](ctx, c, "/v1/deliveries/jobs", nil, q.Query)
 }
 
 // Job reads a job.

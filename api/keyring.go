@@ -9,13 +9,13 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-// Keys lists the keyring's keys.
-func (c *Client) Keys(ctx context.Context) ([]structs.RootKey, error) {
-	return get[[]structs.RootKey](ctx, c, "/v1/operator/keyring/keys")
+// RootKeys lists the keyring's keys.
+func (c *Client) RootKeys(ctx context.Context, q structs.ListQuery) ([]structs.RootKey, structs.QueryMeta, error) {
+	return list[structs.RootKey](ctx, c, "/v1/operator/keyring/keys", q)
 }
 
-// RotateKey adds a key to the keyring, and returns it.
-func (c *Client) RotateKey(ctx context.Context, rotation structs.KeyRotation) (structs.RootKey, error) {
+// RotateRootKey adds a key to the keyring, and returns it.
+func (c *Client) RotateRootKey(ctx context.Context, rotation structs.KeyRotation) (structs.RootKey, error) {
 	params := url.Values{}
 	if rotation.Full {
 		params.Set("full", "true")
@@ -27,7 +27,7 @@ func (c *Client) RotateKey(ctx context.Context, rotation structs.KeyRotation) (s
 	return rotated.Key, err
 }
 
-// RemoveKey removes a key that nothing needs any more.
-func (c *Client) RemoveKey(ctx context.Context, keyID string) error {
+// RemoveRootKey removes a key that nothing needs any more.
+func (c *Client) RemoveRootKey(ctx context.Context, keyID string) error {
 	return remove(ctx, c, "/v1/operator/keyring/key/"+url.PathEscape(keyID))
 }

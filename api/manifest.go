@@ -14,11 +14,11 @@ func (c *Client) Plan(ctx context.Context, r structs.PlanRequest) (structs.Plan,
 
 // Apply applies a manifest or a saved plan. If it has targets to claim, the
 // servers carry on after the reply: follow it with [Client.ApplyStatus].
-func (c *Client) Apply(ctx context.Context, r structs.ApplyRequest) (structs.Apply, error) {
-	return put[structs.Apply](ctx, c, "/v1/manifests/apply", r)
+func (c *Client) Apply(ctx context.Context, r structs.ApplyRequest) (structs.ApplyStatus, error) {
+	return put[structs.ApplyStatus](ctx, c, "/v1/manifests/apply", r)
 }
 
 // ApplyStatus tells how far an apply has come.
-func (c *Client) ApplyStatus(ctx context.Context, id string) (structs.Apply, error) {
-	return get[structs.Apply](ctx, c, "/v1/manifests/apply/"+url.PathEscape(id))
+func (c *Client) ApplyStatus(ctx context.Context, id string) (structs.ApplyStatus, error) {
+	return get[structs.ApplyStatus](ctx, c, "/v1/manifests/apply/"+url.PathEscape(id))
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // Packs lists the enabled policy packs.
-func (c *Client) Packs(ctx context.Context) ([]structs.Pack, error) {
-	return get[[]structs.Pack](ctx, c, "/v1/policy/packs")
+func (c *Client) Packs(ctx context.Context, q structs.ListQuery) ([]structs.Pack, structs.QueryMeta, error) {
+	return list[structs.Pack](ctx, c, "/v1/policy/packs", q)
 }
 
 // EnablePack enables a policy pack with the binary that the server has now, or

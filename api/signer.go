@@ -39,10 +39,9 @@ func (c *Client) PutSigner(ctx context.Context, signer structs.Signer) (structs.
 	return write[structs.Signer](ctx, c, http.MethodPut, signerPath(signer.Name), nil, signer)
 }
 
-// RotateSigner adds a CA to a signer's bundle now. With dropOld it replaces all
-// others, and every leaf is reissued.
-func (c *Client) RotateSigner(ctx context.Context, name string, dropOld bool) (structs.Signer, error) {
-	params := url.Values{"drop_old": {strconv.FormatBool(dropOld)}}
+// RotateSigner adds a CA to a signer's bundle now.
+func (c *Client) RotateSigner(ctx context.Context, name string, rotation structs.SignerRotation) (structs.Signer, error) {
+	params := url.Values{"drop_old": {strconv.FormatBool(rotation.DropOld)}}
 	signer, _, err := write[structs.Signer](ctx, c, http.MethodPut, signerPath(name)+"/rotate", params, nil)
 	return signer, err
 }

@@ -14,11 +14,10 @@ import (
 const snapshotPath = "/v1/operator/snapshot"
 
 // SaveSnapshot streams an encrypted backup to w. What w received is a whole
-// backup only if the error is nil. With stale, a server that has no leader
-// gives what it has.
-func (c *Client) SaveSnapshot(ctx context.Context, w io.Writer, stale bool) (structs.SnapshotInfo, error) {
+// backup only if the error is nil.
+func (c *Client) SaveSnapshot(ctx context.Context, w io.Writer, r structs.SnapshotRequest) (structs.SnapshotInfo, error) {
 	params := url.Values{}
-	if stale {
+	if r.Stale {
 		params.Set("stale", "true")
 	}
 	answer, err := download(ctx, c, snapshotPath, params)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -48,7 +49,7 @@ func (f *roleFlags) addedTo(role structs.Role) structs.Role {
 
 // findRole reads a role by its ID or its name.
 func findRole(ctx context.Context, client *api.Client, idOrName string) (structs.Role, error) {
-	if structs.IsUUID(idOrName) {
+	if uuid.Valid(idOrName) {
 		return client.Role(ctx, idOrName)
 	}
 	return client.RoleByName(ctx, idOrName)

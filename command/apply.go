@@ -79,7 +79,7 @@ func (c *cli) applying(destroy bool, cmd *cobra.Command) *cobra.Command {
 }
 
 func (c *cli) readApplyRequest(ctx context.Context, name string, destroy bool) (structs.ApplyRequest, error) {
-	data, err := c.readInput(ctx, name, structs.MaxManifestSize)
+	data, err := c.readInput(ctx, name, manifest.MaxFileSize)
 	if err != nil {
 		return structs.ApplyRequest{}, err
 	}
@@ -112,12 +112,12 @@ func (c *cli) approvePlan(ctx context.Context, client *api.Client, out *output, 
 	return plan.Basis, c.confirm(ctx, len(plan.Changes) == 0, question)
 }
 
-func (c *cli) followApply(ctx context.Context, client *api.Client, out *output, apply structs.Apply, wait time.Duration) error {
+func (c *cli) followApply(ctx context.Context, client *api.Client, out *output, apply structs.ApplyStatus, wait time.Duration) error {
 	plan := apply.Plan
 	if apply.State == structs.ApplyClaiming {
 		id := apply.ID
 		var err error
-		apply, err = poll(ctx, c, "Creating targets", func() (structs.Apply, bool, error) {
+		apply, err = poll(ctx, c, "Creating targets", func() (structs.ApplyStatus, bool, error) {
 			apply, err := client.ApplyStatus(ctx, id)
 			return apply, apply.State != structs.ApplyClaiming, err
 		})
@@ -128,7 +128,7 @@ func (c *cli) followApply(ctx context.Context, client *api.Client, out *output, 
 	}
 	giveUp := time.Now().Add(wait)
 	deliveries, err := poll(ctx, c, "Delivering", func() ([]structs.Delivery, bool, error) {
-		deliveries, err := client.Deliveries(ctx, plan.Manifest)
+		deliveries, _, err := client.Deliveries(ctx, structs.DeliveryQuery{Manifest: plan.Manifest})
 		return deliveries, !slices.ContainsFunc(deliveries, isUnderWay) || time.Now().After(giveUp), err
 	})
 	if err != nil {
@@ -148,7 +148,7 @@ func isUnderWay(d structs.Delivery) bool {
 
 // reportApply fails for what went wrong. Debt is only a warning: the manifest is
 // in force, and the servers will settle it.
-func (c *cli) reportApply(apply structs.Apply, deliveries []structs.Delivery) error {
+func (c *cli) reportApply(apply structs.ApplyStatus, deliveries []structs.Delivery) error {
 	failed := 0
 	for _, d := range deliveries {
 		if d.State != structs.DeliveryDelivered {

@@ -53,7 +53,7 @@ Needs write on the path, and a namespace and names that the signer allows.`,
 		} else if err != nil {
 			return err
 		}
-		cert.Signer, cert.Usage = cmp.Or(*signer, cert.Signer), cmp.Or(structs.Usage(*usage), cert.Usage)
+		cert.Signer, cert.Usage = cmp.Or(*signer, cert.Signer), cmp.Or(structs.CertificateUsage(*usage), cert.Usage)
 		if len(*names) > 0 {
 			cert.Names = *names
 		}

@@ -29,7 +29,7 @@ Needs a management token.`,
 	manifest := cmd.Flags().String("manifest", "", "list only those of the manifest with this `NAME`")
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		deliveries, err := client.Deliveries(cmd.Context(), *manifest)
+		deliveries, _, err := client.Deliveries(cmd.Context(), structs.DeliveryQuery{Manifest: *manifest})
 		if err != nil {
 			return err
 		}

@@ -142,7 +142,7 @@ func (c *cli) issuerListCommand() *cobra.Command {
 	}
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		issuers, err := client.Issuers(cmd.Context())
+		issuers, _, err := client.Issuers(cmd.Context(), structs.ListQuery{})
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ Needs a management token.`,
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		if len(args) == 0 {
-			jobs, err := client.Jobs(cmd.Context())
+			jobs, _, err := client.Jobs(cmd.Context(), structs.JobQuery{})
 			if err != nil {
 				return err
 			}

@@ -137,7 +137,7 @@ func TestMigrateResumesAHistory(t *testing.T) {
 	m.applyExits(0, "--history").shows("resume 1", "3 versions")
 	m.applyExits(0, "--history").shows("Plan: equal 3.")
 	var got []string
-	for _, version := range coffertest.Decode[[]structs.Version](m.Must(http.MethodGet, "/v1/var/db?history", nil)) {
+	for _, version := range coffertest.Decode[[]structs.VariableVersion](m.Must(http.MethodGet, "/v1/var/db?history", nil)) {
 		stored, err := m.Admin.VariableVersion(t.Context(), "db", version.ModifyIndex)
 		if err != nil {
 			t.Fatal(err)

@@ -29,7 +29,7 @@ Needs the operator capability keyring-read.`,
 	}
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		keys, err := client.Keys(cmd.Context())
+		keys, _, err := client.RootKeys(cmd.Context(), structs.ListQuery{})
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ Needs the operator capability keyring-rotate.`,
 		} else if *delay > 0 {
 			rotation.PublishTime = time.Now().Add(*delay).UnixNano()
 		}
-		key, err := client.RotateKey(cmd.Context(), rotation)
+		key, err := client.RotateRootKey(cmd.Context(), rotation)
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ Needs the operator capability keyring-delete.`,
 		Example: "  coffer operator keyring remove 6f1c2b9e-0d57-4c1a-9a3e-5b8f7d2e4c10",
 		Args:    argCount(1, 1),
 		RunE: c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			if err := client.RemoveKey(cmd.Context(), args[0]); err != nil {
+			if err := client.RemoveRootKey(cmd.Context(), args[0]); err != nil {
 				return err
 			}
 			c.notef("Removed key %s.", args[0])

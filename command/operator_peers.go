@@ -29,7 +29,7 @@ Needs the operator capability read.`,
 	}
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		status, err := client.Status(cmd.Context())
+		status, err := client.ClusterStatus(cmd.Context())
 		if err != nil {
 			return err
 		}

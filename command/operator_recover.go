@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coffer/coffer/server"
-	"github.com/coffer/coffer/structs"
 )
 
 func (c *cli) recoverCommand() *cobra.Command {
@@ -52,7 +51,7 @@ Unless you chose among a majority of the old servers, the last writes may be los
 	return cmd
 }
 
-func remainsTables(remains structs.Remains) []*table {
+func remainsTables(remains server.Remains) []*table {
 	peers := newTable("", "Name", "ID", "Address")
 	for _, peer := range remains.Peers {
 		peers.add(peer.Name, peer.ID, peer.Address)

@@ -43,7 +43,7 @@ Needs a management token.`,
 		save := func(w io.Writer) (err error) {
 			bar := c.byteProgress("Saving", -1)
 			defer endProgress(bar)
-			info, err = client.SaveSnapshot(cmd.Context(), io.MultiWriter(w, bar), *stale)
+			info, err = client.SaveSnapshot(cmd.Context(), io.MultiWriter(w, bar), structs.SnapshotRequest{Stale: *stale})
 			return err
 		}
 		name := args[0]

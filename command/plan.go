@@ -53,7 +53,7 @@ Needs a management token.`,
 }
 
 func (c *cli) readManifest(ctx context.Context, name string) (structs.Manifest, error) {
-	data, err := c.readInput(ctx, name, structs.MaxManifestSize)
+	data, err := c.readInput(ctx, name, manifest.MaxFileSize)
 	if err != nil {
 		return structs.Manifest{}, err
 	}

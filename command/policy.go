@@ -124,7 +124,7 @@ Needs a management token.`,
 	}
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		packs, err := client.Packs(cmd.Context())
+		packs, _, err := client.Packs(cmd.Context(), structs.ListQuery{})
 		if err != nil {
 			return err
 		}

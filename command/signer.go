@@ -173,7 +173,7 @@ Needs a management token.`,
 		if err := c.confirm(cmd.Context(), *yes || !*dropOld, fmt.Sprintf("Stop trusting all that signer %q has issued?", args[0])); err != nil {
 			return err
 		}
-		signer, err := client.RotateSigner(cmd.Context(), args[0], *dropOld)
+		signer, err := client.RotateSigner(cmd.Context(), args[0], structs.SignerRotation{DropOld: *dropOld})
 		if err != nil {
 			return err
 		}

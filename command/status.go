@@ -24,7 +24,7 @@ Needs the operator capability read. Without it, only addresses are shown.`,
 	}
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		status, err := client.Status(cmd.Context())
+		status, err := client.ClusterStatus(cmd.Context())
 		if errors.Is(err, structs.ErrPermissionDenied) {
 			c.notef("Showing only what needs no token. %v", err)
 			return printPublicStatus(cmd.Context(), client, out)

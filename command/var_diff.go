@@ -55,7 +55,7 @@ Needs the read capability on PATH, from a policy.`,
 		ends = append(ends, versions[0].ModifyIndex)[:2]
 		var contents [2]structs.Content
 		for i, index := range ends {
-			if slices.ContainsFunc(versions, func(v structs.Version) bool { return v.ModifyIndex == index && v.Deleted }) {
+			if slices.ContainsFunc(versions, func(v structs.VariableVersion) bool { return v.ModifyIndex == index && v.Deleted }) {
 				continue
 			}
 			variable, err := readVariable(ctx, client, key, index, structs.Query{})

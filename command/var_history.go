@@ -88,7 +88,7 @@ Needs the read and write capabilities on PATH.`,
 }
 
 // readHistory returns at least one version, newest first.
-func readHistory(ctx context.Context, client *api.Client, key structs.Key) ([]structs.Version, error) {
+func readHistory(ctx context.Context, client *api.Client, key structs.Key) ([]structs.VariableVersion, error) {
 	versions, err := client.VariableHistory(ctx, key.Path)
 	if errors.Is(err, structs.ErrNotFound) || err == nil && len(versions) == 0 {
 		return nil, errVariableNotFound(key)
@@ -113,9 +113,9 @@ func lastChange(ctx context.Context, client *api.Client, key structs.Key) (versi
 }
 
 // previousVersion returns the version that the last change replaced.
-func previousVersion(key structs.Key, versions []structs.Version) (uint64, error) {
+func previousVersion(key structs.Key, versions []structs.VariableVersion) (uint64, error) {
 	older := versions[1:]
-	if i := slices.IndexFunc(older, func(v structs.Version) bool { return !v.Deleted }); i >= 0 {
+	if i := slices.IndexFunc(older, func(v structs.VariableVersion) bool { return !v.Deleted }); i >= 0 {
 		return older[i].ModifyIndex, nil
 	}
 	return 0, fmt.Errorf("no earlier version of %s is kept", key)

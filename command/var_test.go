@@ -231,7 +231,7 @@ func TestHistoryUndoesMistakes(t *testing.T) {
 
 	u.run("var", "delete", "a").says("coffer var rollback a")
 	u.run("var", "delete", "a").says("There is no variable")
-	if versions := decoded[[]structs.Version](u.run("var", "history", "a", "--out", "json")); len(versions) != 3 || !versions[0].Deleted ||
+	if versions := decoded[[]structs.VariableVersion](u.run("var", "history", "a", "--out", "json")); len(versions) != 3 || !versions[0].Deleted ||
 		strconv.FormatUint(versions[2].ModifyIndex, 10) != first {
 		t.Errorf("history = %+v", versions)
 	}

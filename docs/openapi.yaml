@@ -495,7 +495,7 @@ paths:
       summary: Apply a manifest or a saved plan
       tags: [Manifests]
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/ApplyRequest'}}}}
-      responses: {'200': {$ref: '#/components/responses/Apply'}, default: *error}
+      responses: {'200': {$ref: '#/components/responses/ApplyStatus'}, default: *error}
   /v1/manifests/apply/{id}:
     parameters: [{$ref: '#/components/parameters/id'}]
     get:
@@ -503,7 +503,7 @@ paths:
       summary: Follow an apply
       tags: [Manifests]
       parameters: *read
-      responses: {'200': {$ref: '#/components/responses/Apply'}, default: *error}
+      responses: {'200': {$ref: '#/components/responses/ApplyStatus'}, default: *error}
   /v1/deliveries:
     get:
       operationId: listDeliveries
@@ -731,7 +731,7 @@ components:
         X-Coffer-Warning: {schema: {type: string}, description: 'On a write, one for each warning, percent-encoded.'}
     Address: {description: OK, content: {application/json: {schema: {type: string}}}}
     AddressList: {description: OK, content: {application/json: {schema: {type: array, items: {type: string}}}}}
-    Apply: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Apply'}}}}
+    ApplyStatus: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/ApplyStatus'}}}}
     Backup: {description: OK, content: {application/octet-stream: {}}}
     Certificate: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Certificate'}}}}
     CertificateList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Certificate'}}}}}
@@ -773,7 +773,7 @@ components:
     TxnResult: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/TxnResult'}}}}
     Variable: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/Variable'}}}}
     VariableMetadataList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/VariableMetadata'}}}}}
-    VariableOrHistory: {description: OK, headers: *meta, content: {application/json: {schema: {oneOf: [{$ref: '#/components/schemas/Variable'}, {type: array, items: {$ref: '#/components/schemas/Version'}}]}}}}
+    VariableOrHistory: {description: OK, headers: *meta, content: {application/json: {schema: {oneOf: [{$ref: '#/components/schemas/Variable'}, {type: array, items: {$ref: '#/components/schemas/VariableVersion'}}]}}}}
     WorkloadList: {description: OK, headers: *meta, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Workload'}}}}}
     WorkloadToken: {description: OK, headers: *meta, content: {application/json: {schema: {$ref: '#/components/schemas/WorkloadToken'}}}}
 
@@ -783,7 +783,7 @@ components:
       properties:
         Namespace: {type: string}
         Lock: {$ref: '#/components/schemas/Lock'}
-    Apply:
+    ApplyStatus:
       type: object
       properties:
         ID: {type: string}
@@ -1301,7 +1301,7 @@ components:
         ModifyTime: {type: integer, format: int64}
         Lock: {$ref: '#/components/schemas/Lock'}
         ManagedBy: {type: string}
-    Version:
+    VariableVersion:
       type: object
       properties:
         ModifyIndex: {type: integer, format: int64}

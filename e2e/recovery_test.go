@@ -17,13 +17,14 @@ import (
 
 	"github.com/coffer/coffer/api"
 	"github.com/coffer/coffer/e2e/internal/harness"
+	"github.com/coffer/coffer/server"
 	"github.com/coffer/coffer/structs"
 )
 
 // inventory is what a server shows of each kind of thing that it stores.
 type inventory struct {
 	Variables  []structs.VariableMetadata
-	History    []structs.Version
+	History    []structs.VariableVersion
 	Namespaces []structs.Namespace
 	Policies   []structs.Policy
 	Roles      []structs.Role
@@ -44,7 +45,7 @@ func takeInventory(t *testing.T, s *harness.Server) (all inventory) {
 		all.Roles, _, errs[4] = client.Roles(ctx, q)
 		all.Tokens, _, errs[5] = client.Tokens(ctx, q)
 		all.Workloads, _, errs[6] = client.Workloads(ctx, q)
-		all.Keys, errs[7] = client.Keys(ctx)
+		all.Keys, _, errs[7] = client.RootKeys(ctx, structs.ListQuery{})
 		return errors.Join(errs[:]...)
 	})
 	return all
@@ -150,7 +151,7 @@ func TestServerThatJoinedBySnapshotHasEveryKey(t *testing.T) {
 	c.Start()
 	awaitStatus(t, newcomer, 2, 0)
 
-	key, err := founder.Client().RotateKey(t.Context(), structs.KeyRotation{})
+	key, err := founder.Client().RotateRootKey(t.Context(), structs.KeyRotation{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -266,7 +267,7 @@ func TestClusterIsRecoveredAtNewAddresses(t *testing.T) {
 	}
 	for _, s := range c.Servers {
 		s.PeerAddr, s.Args = harness.FreeAddress(t), nil
-		var remains structs.Remains
+		var remains server.Remains
 		if err := json.Unmarshal([]byte(cli.MustRun("operator", "recover", "--data-dir", s.DataDir, "--dry-run", "--out", "json")), &remains); err != nil {
 			t.Fatal(err)
 		}

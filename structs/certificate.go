@@ -45,14 +45,14 @@ func (l Lifetime) validate() error {
 	return faults.Err()
 }
 
-// Usage says which ends of a TLS connection a leaf can identify.
-type Usage string
+// CertificateUsage says which ends of a TLS connection a leaf can identify.
+type CertificateUsage string
 
 // The usages of a certificate.
 const (
-	UsageServer Usage = "server"
-	UsageClient Usage = "client"
-	UsagePeer   Usage = "peer" // both
+	UsageServer CertificateUsage = "server"
+	UsageClient CertificateUsage = "client"
+	UsagePeer   CertificateUsage = "peer" // both
 )
 
 // Certificate declares that the variable at its path always holds a valid leaf,
@@ -64,7 +64,7 @@ type Certificate struct {
 	// Names are DNS names, IP addresses and URIs.
 	Names []string
 	// Usage is [UsageServer] if empty.
-	Usage Usage
+	Usage CertificateUsage
 	Lifetime
 	// Status is set by the server.
 	Status CertificateStatus `json:",omitzero"`

@@ -5,10 +5,10 @@ type PeerRole string
 
 // The roles of a server.
 const (
-	RoleLeader   PeerRole = "leader"
-	RoleFollower PeerRole = "follower"
-	// RoleJoining is a new server, which has no vote until it has caught up.
-	RoleJoining PeerRole = "joining"
+	PeerLeader   PeerRole = "leader"
+	PeerFollower PeerRole = "follower"
+	// PeerJoining is a new server, which has no vote until it has caught up.
+	PeerJoining PeerRole = "joining"
 )
 
 // Peer is a server in a cluster.
@@ -42,15 +42,4 @@ type ClusterStatus struct {
 	FailureTolerance int
 	// Security has a line for each setting or state that weakens the cluster.
 	Security []string `json:",omitempty"`
-}
-
-// Remains describes the data directory of a stopped server. Of several, the one
-// with the highest Term, and then the highest Index, has the most recent data.
-type Remains struct {
-	NodeID    string
-	ClusterID string
-	// Term and Index are those of the last entry in its log.
-	Term, Index uint64
-	// Peers are the servers that it knew, with only ID, Name and Address set.
-	Peers []Peer
 }

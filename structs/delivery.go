@@ -42,3 +42,10 @@ type Delivery struct {
 	RotationError string     `json:",omitempty"`
 	NextRotation  *time.Time `json:",omitempty"`
 }
+
+// DeliveryQuery holds the options of a listing of deliveries.
+type DeliveryQuery struct {
+	Query
+	// Manifest, if set, leaves out the deliveries of all others.
+	Manifest string
+}

@@ -73,3 +73,8 @@ type Job struct {
 	Error      string `json:",omitempty"`
 	CreateTime time.Time
 }
+
+// JobQuery holds the options of a listing of jobs.
+type JobQuery struct {
+	Query
+}

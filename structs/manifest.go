@@ -9,8 +9,7 @@ import (
 
 // Limits of one manifest.
 const (
-	MaxManifestSize    = 1 << 20 // bytes of the file
-	MaxManifestObjects = 512     // blocks at the top, and deliveries
+	maxManifestObjects = 512 // blocks at the top, and deliveries
 
 	maxGeneratedItems  = 32
 	minGeneratedLength = 16
@@ -19,9 +18,6 @@ const (
 	minRotateEvery     = time.Second
 	maxRotateEvery     = 10 * 365 * 24 * time.Hour
 )
-
-// DefaultGeneratedLength is the length of a generated item that states none.
-const DefaultGeneratedLength = 32
 
 // Manifest declares objects, and owns them. It holds no secret.
 type Manifest struct {
@@ -48,7 +44,8 @@ type Declared[T any] struct {
 type Destination struct {
 	Name     string
 	Provider string
-	// Config holds the provider's fields. A sensitive one is a [Reference].
+	// Config holds the provider's fields. A sensitive one is a reference to an
+	// item, as coffer://PATH#ITEM or coffer://PATH?namespace=NAME#ITEM.
 	Config map[string]string `json:",omitempty"`
 }
 
@@ -79,39 +76,16 @@ type DeclaredDelivery struct {
 	Adopt bool `json:",omitempty"`
 }
 
-// Reference names an item of a variable, in place of its value.
-type Reference struct {
-	Key  Key
-	Item string
-}
-
-const referenceScheme = "coffer://"
-
-// IsReference reports whether text is meant as a [Reference].
-func IsReference(text string) bool { return strings.HasPrefix(text, referenceScheme) }
-
-// ParseReference reads coffer://PATH#ITEM, which is in the default namespace, or
-// coffer://PATH?namespace=NAME#ITEM. Its error never quotes the text.
-func ParseReference(text string) (Reference, error) {
-	address, item, _ := strings.Cut(strings.TrimPrefix(text, referenceScheme), "#")
-	path, namespace, named := strings.Cut(address, "?namespace=")
-	if !named {
-		namespace = DefaultNamespace
-	}
-	key := Key{namespace, path}
-	if !IsReference(text) || item == "" || key.Validate() != nil {
-		return Reference{}, Errorf(ErrInvalid, "a reference looks like coffer://PATH#ITEM or coffer://PATH?namespace=NAME#ITEM")
-	}
-	return Reference{key, item}, nil
-}
+// ReferenceScheme starts a value that names an item, in place of holding it.
+const ReferenceScheme = "coffer://"
 
 // Validate reports the mistakes in m's destinations and variables that need no
 // provider to find. It quotes names, but no value.
 func (m Manifest) Validate() error {
 	var faults Faults
 	faults.Add(ValidateName("manifest", m.Name))
-	if n := m.objects(); n > MaxManifestObjects {
-		return Errorf(ErrInvalid, "the manifest has %d objects and deliveries; the limit is %d", n, MaxManifestObjects)
+	if n := m.objects(); n > maxManifestObjects {
+		return Errorf(ErrInvalid, "the manifest has %d objects and deliveries; the limit is %d", n, maxManifestObjects)
 	}
 	destinations := map[string]bool{}
 	for _, d := range m.Destinations {
@@ -156,7 +130,7 @@ func (v DeclaredVariable) validate(destinations map[string]bool) error {
 		faults.Addf("it needs a plain or a generated item, or adopt = true")
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Plain)) {
-		if IsReference(v.Plain[name]) {
+		if strings.HasPrefix(v.Plain[name], ReferenceScheme) {
 			faults.Addf("plain item %s is a reference, which only a destination's config can hold", quoteName(name))
 		}
 	}

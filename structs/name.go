@@ -21,23 +21,6 @@ func ValidateName(noun, name string) error {
 	return nil
 }
 
-// IsUUID reports whether s is a UUID in its usual 36-character form.
-func IsUUID(s string) bool {
-	if len(s) != 36 {
-		return false
-	}
-	for i, r := range s {
-		allowed := "0123456789abcdefABCDEF"
-		if i == 8 || i == 13 || i == 18 || i == 23 {
-			allowed = "-"
-		}
-		if !strings.ContainsRune(allowed, r) {
-			return false
-		}
-	}
-	return true
-}
-
 func isNameRune(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-'
 }

@@ -80,8 +80,8 @@ const (
 	ApplyFailed ApplyState = "failed"
 )
 
-// Apply is the progress of an apply.
-type Apply struct {
+// ApplyStatus is the progress of an apply.
+type ApplyStatus struct {
 	// ID is set if the apply had targets to claim, and so went on after the reply.
 	ID    string `json:",omitempty"`
 	State ApplyState

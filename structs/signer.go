@@ -64,3 +64,9 @@ func (s Signer) Validate() error {
 	}
 	return faults.Err()
 }
+
+// SignerRotation holds the options of a signer's rotation.
+type SignerRotation struct {
+	// DropOld makes the new CA replace all others, so that every leaf is reissued.
+	DropOld bool
+}

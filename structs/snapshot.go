@@ -20,3 +20,9 @@ type SnapshotRestore struct {
 	// Security lists what the restore may have weakened.
 	Security []string
 }
+
+// SnapshotRequest holds the options of a backup.
+type SnapshotRequest struct {
+	// Stale lets a server that has no leader give what it has.
+	Stale bool
+}

@@ -159,8 +159,8 @@ func (p Patch) Validate() error {
 	return nil
 }
 
-// Version describes one write to a variable.
-type Version struct {
+// VariableVersion describes one write to a variable.
+type VariableVersion struct {
 	ModifyIndex uint64
 	ModifyTime  int64
 	// Author is the writer: a token's accessor, a workload, or a part of coffer.

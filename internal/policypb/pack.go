@@ -24,6 +24,11 @@ type Pack interface {
 	CheckSet(ctx context.Context, request *SetRequest, variables iter.Seq[*Variable]) (*Verdict, error)
 }
 
+// Local returns the Pack that runs a policy.Pack, whatever its configuration's
+// type, in this process. Package sdk/policy sets it, so that the SDK need not
+// export what only coffer can use.
+var Local func(pack any) Pack
+
 // Register serves pack over gRPC.
 func Register(registrar grpc.ServiceRegistrar, pack Pack) {
 	RegisterPolicyPackServer(registrar, server{Pack: pack})

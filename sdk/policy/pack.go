@@ -88,7 +88,7 @@ func Main[C any](pack Pack[C]) {
 		fmt.Fprintln(os.Stderr, "invalid policy pack:", err)
 	}
 	// Even an invalid pack is served, so that enabling it tells what is wrong.
-	plugin.Serve(plugin.PolicyPack, func(server grpc.ServiceRegistrar) { policypb.Register(server, pack.Runner()) })
+	plugin.Serve(plugin.PolicyPack, func(server grpc.ServiceRegistrar) { policypb.Register(server, pack.runner()) })
 }
 
 // A Policy is a [VariablePolicy] or a [SetPolicy].

@@ -15,9 +15,14 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-// Runner is how coffer itself and package policytest run a pack. Its result is
-// internal, and of no use to a pack's author.
-func (p Pack[C]) Runner() policypb.Pack {
+func init() {
+	policypb.Local = func(pack any) policypb.Pack { return pack.(runnable).runner() }
+}
+
+// runnable is a [Pack] of any type of configuration.
+type runnable interface{ runner() policypb.Pack }
+
+func (p Pack[C]) runner() policypb.Pack {
 	r := &runner[C]{pack: p, invalid: p.validate(), byName: map[string]definition[C]{}}
 	if r.invalid == nil {
 		for _, policy := range p.Policies {

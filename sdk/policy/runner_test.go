@@ -39,7 +39,7 @@ func TestConfigurationReplacesWholeFieldsOfTheDefaults(t *testing.T) {
 		seen = cfg
 		return nil
 	}))
-	runner := pack.Runner()
+	runner := policypb.Local(pack)
 	for _, test := range []struct {
 		source string
 		want   config
@@ -73,7 +73,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"only letters":         {pack: packOf(policy.NewVariablePolicy("a b", "", pass))},
 		`level "strict"`:       {pack: packOf(good.WithLevel("strict"))},
 	} {
-		_, err := test.pack.Runner().Describe(t.Context(), &policypb.DescribeRequest{Config: []byte(test.config)})
+		_, err := policypb.Local(test.pack).Describe(t.Context(), &policypb.DescribeRequest{Config: []byte(test.config)})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -104,14 +104,14 @@ func TestAMalfunctionIsNeverAPass(t *testing.T) {
 	failing := func(name string, fail func() error) policy.Policy[config] {
 		return policy.NewVariablePolicy(name, "", func(context.Context, policy.Write, config, *policy.Report) error { return fail() })
 	}
-	runner := packOf(
+	runner := policypb.Local(packOf(
 		failing("silent", func() error { return errors.New("") }),
 		failing("panics", func() error { panic("boom") }),
 		policy.NewSetPolicy("twice", "", func(_ context.Context, variables iter.Seq[policy.Variable], _ config, _ *policy.SetReport) error {
 			_, _ = slices.Collect(variables), slices.Collect(variables)
 			return nil
 		}),
-	).Runner()
+	))
 	reply, err := runner.Check(t.Context(), &policypb.WriteRequest{Policies: []string{"silent", "panics"}})
 	if err != nil || reply.Verdicts[0].Failure == "" || reply.Verdicts[1].Failure != "panic: boom" {
 		t.Errorf("got %v, %v", reply, err)

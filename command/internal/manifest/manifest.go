@@ -13,6 +13,12 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
+// MaxFileSize bounds a manifest file, in bytes.
+const MaxFileSize = 1 << 20
+
+// defaultGeneratedLength is the length of a generated item that states none.
+const defaultGeneratedLength = 32
+
 // Parse returns the manifest in data, or every mistake in it. filename is for
 // the messages.
 func Parse(filename string, data []byte) (structs.Manifest, error) {
@@ -84,7 +90,7 @@ func (p *parser) variable(path string, body *hclsyntax.Body) structs.DeclaredVar
 	v := structs.DeclaredVariable{Path: path}
 	p.decode(body, fields{"namespace": &v.Namespace, "plain": &v.Plain, "rotate_every": &v.RotateEvery, "adopt": &v.Adopt}, blocks{
 		"generate": func(item string, body *hclsyntax.Body) {
-			length := structs.DefaultGeneratedLength
+			length := defaultGeneratedLength
 			p.decode(body, fields{"length": &length}, nil)
 			if _, twice := v.Generate[item]; twice {
 				p.faultf(body.SrcRange, "item %.64q is generated twice", item)

@@ -108,7 +108,7 @@ func TestMistakesAreNamedWithoutTheirValues(t *testing.T) {
 		header + `variable "v" { adopt = true, namespace = "a" }`:    "a line of its own",
 		header + "x = " + strings.Repeat("[", 100_000):               "nested more than 8",
 		header + "x = " + strings.Repeat("-", 100_000) + "1":         "no functions",
-		header + strings.Repeat(" ", structs.MaxManifestSize):        "the limit is",
+		header + strings.Repeat(" ", MaxFileSize):                    "the limit is",
 		variable(`plain = { a = ` + secret + ` }`):                   "f:3:15: an entry of plain must be text",
 		variable(`plain = { a = '` + secret + `' }`):                 "straight double quotes",
 		variable(`plain = { a = "` + secret + ` }`):                  "close the quote",

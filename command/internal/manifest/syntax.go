@@ -19,8 +19,8 @@ const (
 
 // parseSyntax returns the file as UTF-8 with Unix line ends, and its syntax tree.
 func parseSyntax(filename string, data []byte) ([]byte, *hclsyntax.Body, error) {
-	if len(data) > structs.MaxManifestSize {
-		return nil, nil, structs.Errorf(structs.ErrInvalid, "%s has %d bytes; the limit is %d", filename, len(data), structs.MaxManifestSize)
+	if len(data) > MaxFileSize {
+		return nil, nil, structs.Errorf(structs.ErrInvalid, "%s has %d bytes; the limit is %d", filename, len(data), MaxFileSize)
 	}
 	source, ok := decodeText(data)
 	if !ok {

@@ -146,7 +146,7 @@ func (p *Plan) warnOfOwnPolicies(ctx context.Context, keys []structs.Key) error 
 // warnOfOwnIssuers finds what other workloads gain: imported paths that they read
 // with no policy, and imported policies that are attached to jobs of their names.
 func (p *Plan) warnOfOwnIssuers(ctx context.Context, keys []structs.Key) error {
-	own, err := p.target.Issuers(ctx)
+	own, _, err := p.target.Issuers(ctx, structs.ListQuery{})
 	if err != nil {
 		return err
 	}
@@ -259,7 +259,7 @@ func (p *Plan) namedPolicies(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	issuers, err := p.target.Issuers(ctx)
+	issuers, _, err := p.target.Issuers(ctx, structs.ListQuery{})
 	var names []string
 	for _, t := range tokens {
 		names = append(names, t.Policies...)

@@ -189,7 +189,10 @@ func (r *nomadReader) readIssuer(ctx context.Context) error {
 	r.plan.warn("a job reaches coffer only with an identity block that has aud = [%q] and a ttl: Nomad's default identity never expires, and is refused", r.Audience)
 
 	fault := iss.Validate()
-	others, err := patiently(ctx, func() ([]structs.Issuer, error) { return r.plan.target.Issuers(ctx) })
+	others, err := patiently(ctx, func() ([]structs.Issuer, error) {
+		issuers, _, err := r.plan.target.Issuers(ctx, structs.ListQuery{})
+		return issuers, err
+	})
 	for _, other := range others {
 		if other.Name != iss.Name && other.Type == structs.NomadIssuer && slices.ContainsFunc(r.namespaces, func(name string) bool { return covers(other, name) }) {
 			fault = fmt.Errorf("it would share jobs' paths with coffer's issuer %q: if that is this cluster, name it with --issuer-name", other.Name)

@@ -62,7 +62,7 @@ func (v *variable) compare(ctx context.Context, target *api.Client) (Action, err
 // else 0.
 func (v *variable) versionsIn(ctx context.Context, target *api.Client) (int, error) {
 	history, err := target.VariableHistory(ctx, v.key.Path)
-	if err != nil || len(history) > len(v.versions) || slices.ContainsFunc(history, func(h structs.Version) bool { return h.Deleted }) {
+	if err != nil || len(history) > len(v.versions) || slices.ContainsFunc(history, func(h structs.VariableVersion) bool { return h.Deleted }) {
 		return 0, err
 	}
 	slices.Reverse(history)

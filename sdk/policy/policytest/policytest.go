@@ -39,7 +39,7 @@ func (r Result) Violates(policyName, item string) bool {
 // Check runs the variable policies of pack on w.
 func Check[C any](t testing.TB, pack policy.Pack[C], w policy.Write) Result {
 	t.Helper()
-	runner := pack.Runner()
+	runner := policypb.Local(pack)
 	request := newRequest(w, names(t, runner, func(p *policypb.Description_Policy) bool { return !p.Set }))
 	reply, err := runner.Check(t.Context(), request)
 	if err != nil {
@@ -56,7 +56,7 @@ func Check[C any](t testing.TB, pack policy.Pack[C], w policy.Write) Result {
 // their result, as a server does at [policy.Remediate].
 func Remediate[C any](t testing.TB, pack policy.Pack[C], w policy.Write) Result {
 	t.Helper()
-	runner := pack.Runner()
+	runner := policypb.Local(pack)
 	request := newRequest(w, names(t, runner, (*policypb.Description_Policy).GetRemediates))
 	reply, err := runner.Remediate(t.Context(), request)
 	if err != nil {
@@ -81,7 +81,7 @@ func CheckSet[C any](t testing.TB, pack policy.Pack[C], variables ...policy.Vari
 		set = append(set, newVariable(variable))
 	}
 	slices.SortStableFunc(set, func(a, b *policypb.Variable) int { return cmp.Compare(a.Path, b.Path) })
-	runner := pack.Runner()
+	runner := policypb.Local(pack)
 	result := Result{NotApplicable: map[string]string{}}
 	for _, name := range names(t, runner, (*policypb.Description_Policy).GetSet) {
 		verdict, err := runner.CheckSet(t.Context(), &policypb.SetRequest{Policy: name}, slices.Values(set))

@@ -60,7 +60,7 @@ type sharedPlugin struct {
 // New returns an Engine, which is of use while [Engine.Run] runs.
 func New(cfg Config) *Engine {
 	cfg.Timeout = cmp.Or(cfg.Timeout, DefaultTimeout)
-	return &Engine{cfg: cfg, builtIn: hygiene.Pack().Runner(), shared: map[binary]*sharedPlugin{}}
+	return &Engine{cfg: cfg, builtIn: policypb.Local(hygiene.Pack()), shared: map[binary]*sharedPlugin{}}
 }
 
 // Run keeps the processes of the enabled packs alive until ctx ends.

@@ -57,7 +57,7 @@ func TestMistakenSettingsEnableNothing(t *testing.T) {
 		method, path, _ := strings.Cut(route, " ")
 		s.HTTP(token, method, "/v1/policy/"+path, nil).Want(http.StatusForbidden)
 	}
-	if packs, err := s.Admin.Packs(t.Context()); err != nil || len(packs) > 0 {
+	if packs, _, err := s.Admin.Packs(t.Context(), structs.ListQuery{}); err != nil || len(packs) > 0 {
 		t.Errorf("enabled: %v, %v", packs, err)
 	}
 }

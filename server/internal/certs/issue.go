@@ -38,11 +38,11 @@ func encodeCertificate(cert *x509.Certificate) []byte {
 // request is what a leaf is to say, and for how long.
 type request struct {
 	names []Name
-	usage structs.Usage
+	usage structs.CertificateUsage
 	structs.Lifetime
 }
 
-var keyUsages = map[structs.Usage][]x509.ExtKeyUsage{
+var keyUsages = map[structs.CertificateUsage][]x509.ExtKeyUsage{
 	structs.UsageServer: {x509.ExtKeyUsageServerAuth},
 	structs.UsageClient: {x509.ExtKeyUsageClientAuth},
 	structs.UsagePeer:   {x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},

@@ -52,7 +52,7 @@ func loadCertificate(records state.Reader, declared structs.Certificate) (*certi
 func declaredCertificate(stored state.Typed[*storepb.Certificate]) structs.Certificate {
 	key, c := KeyOf(stored.ID), stored.Value
 	return structs.Certificate{
-		Namespace: key.Namespace, Path: key.Path, Signer: c.Signer, Names: c.Names, Usage: structs.Usage(c.Usage), Lifetime: lifetimeOf(c),
+		Namespace: key.Namespace, Path: key.Path, Signer: c.Signer, Names: c.Names, Usage: structs.CertificateUsage(c.Usage), Lifetime: lifetimeOf(c),
 	}
 }
 

@@ -182,7 +182,7 @@ func TestASignerOutlivesTheKeyThatEncryptedIt(t *testing.T) {
 	issuer := coffertest.Decode[structs.Certificate](s.Must(put, "/v1/certificate/a", web)).Status.Issuer
 	old := coffertest.Decode[[]structs.RootKey](s.Must(get, "/v1/operator/keyring/keys", nil))[0]
 	s.Must(put, "/v1/operator/keyring/rotate?full", nil)
-	coffertest.Eventually(t, func() error { return s.Admin.RemoveKey(t.Context(), old.KeyID) })
+	coffertest.Eventually(t, func() error { return s.Admin.RemoveRootKey(t.Context(), old.KeyID) })
 	s.Must(put, "/v1/certificate/a?renew", nil).Want(200, issuer)
 }
 

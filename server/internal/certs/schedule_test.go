@@ -141,9 +141,9 @@ func TestUsageLimitsWhatALeafVerifiesFor(t *testing.T) {
 	t.Parallel()
 	ca, roots := must(newCA("s", hour, epoch)), x509.NewCertPool()
 	roots.AddCert(ca.Certificate)
-	for _, usage := range []structs.Usage{structs.UsageServer, structs.UsageClient, structs.UsagePeer} {
+	for _, usage := range []structs.CertificateUsage{structs.UsageServer, structs.UsageClient, structs.UsagePeer} {
 		leaf := must(request{must(ParseNames([]string{"a"})), usage, structs.Lifetime{Validity: hour}}.issue(ca, epoch)).Certificate
-		for end, purpose := range map[structs.Usage]x509.ExtKeyUsage{structs.UsageServer: x509.ExtKeyUsageServerAuth, structs.UsageClient: x509.ExtKeyUsageClientAuth} {
+		for end, purpose := range map[structs.CertificateUsage]x509.ExtKeyUsage{structs.UsageServer: x509.ExtKeyUsageServerAuth, structs.UsageClient: x509.ExtKeyUsageClientAuth} {
 			_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: epoch, DNSName: "a", KeyUsages: []x509.ExtKeyUsage{purpose}})
 			if want := usage == end || usage == structs.UsagePeer; (err == nil) != want || leaf.IsCA {
 				t.Errorf("a %s leaf as a %s: %v; is a CA: %t", usage, end, err, leaf.IsCA)

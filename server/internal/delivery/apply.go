@@ -53,7 +53,7 @@ func (c *Controller) Plan(ctx context.Context, call service.Call, request struct
 }
 
 // Apply puts a manifest in force or, if it has targets to claim, stages it.
-func (c *Controller) Apply(ctx context.Context, call service.Call, request structs.ApplyRequest) (apply structs.Apply, err error) {
+func (c *Controller) Apply(ctx context.Context, call service.Call, request structs.ApplyRequest) (apply structs.ApplyStatus, err error) {
 	op := service.Operation{Name: "manifest.apply", Target: cmp.Or(request.PlanID, request.Manifest.Name), Permit: service.Management}
 	if request.Destroy {
 		op.Name = "manifest.destroy"
@@ -70,7 +70,7 @@ func (c *Controller) Apply(ctx context.Context, call service.Call, request struc
 	return apply, err
 }
 
-func (c *Controller) apply(ctx context.Context, w *service.Writing, request structs.ApplyRequest) (apply structs.Apply, err error) {
+func (c *Controller) apply(ctx context.Context, w *service.Writing, request structs.ApplyRequest) (apply structs.ApplyStatus, err error) {
 	if request.PlanID != "" {
 		if request, err = c.savedPlan(w.Tx, request.PlanID); err != nil {
 			return apply, err
@@ -84,7 +84,7 @@ func (c *Controller) apply(ctx context.Context, w *service.Writing, request stru
 	if err := cmp.Or(checkBasis(request.Basis, r.plan.Basis), r.refusal()); err != nil {
 		return apply, err
 	}
-	apply = structs.Apply{State: structs.ApplyDone, Plan: r.plan}
+	apply = structs.ApplyStatus{State: structs.ApplyDone, Plan: r.plan}
 	if len(r.plan.Changes) == 0 || len(r.unclaimed) > 0 {
 		rollBack()
 	}
@@ -160,11 +160,11 @@ func (r *reconciler) stage(applyID string) error {
 }
 
 // ApplyStatus tells how far a staged apply has come.
-func (c *Controller) ApplyStatus(ctx context.Context, call service.Call, id string, q structs.Query) (structs.Apply, structs.QueryMeta, error) {
+func (c *Controller) ApplyStatus(ctx context.Context, call service.Call, id string, q structs.Query) (structs.ApplyStatus, structs.QueryMeta, error) {
 	op := service.Operation{Name: "manifest.status", Target: id, Permit: service.Management}
-	return service.Read(ctx, c.cfg.Service, call, op, q, func(r *service.Reading) (structs.Apply, error) {
+	return service.Read(ctx, c.cfg.Service, call, op, q, func(r *service.Reading) (structs.ApplyStatus, error) {
 		stored, err := service.Find[*storepb.Apply](r, "apply", id)
-		apply := structs.Apply{ID: id, State: structs.ApplyClaiming, Error: stored.Value.GetError()}
+		apply := structs.ApplyStatus{ID: id, State: structs.ApplyClaiming, Error: stored.Value.GetError()}
 		if apply.Error != "" {
 			apply.State = structs.ApplyFailed
 		} else if stored.Value.GetEnded() {

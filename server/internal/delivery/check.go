@@ -77,7 +77,7 @@ func checkDestination(ctx context.Context, d structs.Destination, found driver, 
 	if err := checkFields("config", schema.Config, d.Config); err != nil {
 		return s, err
 	}
-	maps.DeleteFunc(s.literals, func(_, value string) bool { return structs.IsReference(value) })
+	maps.DeleteFunc(s.literals, func(_, value string) bool { return isReference(value) })
 	at, err := found.locate(ctx, s.literals, nil)
 	s.Destination = &storepb.Destination{Name: d.Name, Provider: d.Provider, Config: d.Config, Server: at.Server}
 	return s, err
@@ -96,10 +96,10 @@ func checkFields(noun string, schema []provider.Field, values map[string]string)
 		case set && field.Sensitive && noun != "config":
 			faults.Addf("%s is sensitive, which a field of a %s cannot be", field.Name, noun)
 		case set && field.Sensitive:
-			if _, err := structs.ParseReference(value); err != nil {
+			if _, err := parseReference(value); err != nil {
 				faults.Addf("%s is sensitive, so it must be a reference to a variable, not a literal; %w", field.Name, err)
 			}
-		case structs.IsReference(value):
+		case isReference(value):
 			faults.Addf("%s is not sensitive, and takes no reference", field.Name)
 		}
 	}

@@ -106,7 +106,7 @@ func TestARestorePausesDeliveriesUntilTheyAreResumed(t *testing.T) {
 	f.apply(file)
 	backedUp := f.wantDelivered()
 	var backup bytes.Buffer
-	_, err := f.Admin.SaveSnapshot(t.Context(), &backup, false)
+	_, err := f.Admin.SaveSnapshot(t.Context(), &backup, structs.SnapshotRequest{})
 	f.check(err)
 	f.run(rotateNow()...)
 	f.wantDelivered()

@@ -122,31 +122,11 @@ func needs(d *storepb.Delivery) (keys []structs.Key) {
 		keys = append(keys, keyOf(d))
 	}
 	for _, reference := range referencesOf(d.GetDestination()) {
-		keys = append(keys, reference.Key)
+		keys = append(keys, reference.key)
 	}
 	return keys
 }
 
 func pinHolder(id string, d *storepb.Delivery) string {
 	return fmt.Sprintf("delivery %s to destination %q of manifest %q", id, d.Destination.Name, d.Manifest)
-}
-
-// referencesOf returns a destination's references, by field.
-func referencesOf(d *storepb.Destination) map[string]structs.Reference {
-	references := map[string]structs.Reference{}
-	for field, value := range d.GetConfig() {
-		if reference, err := structs.ParseReference(value); err == nil {
-			references[field] = reference
-		}
-	}
-	return references
-}
-
-// resolve returns the value of the item that a reference names.
-func resolve(s *store.Store, tx *store.Tx, reference structs.Reference) (string, error) {
-	content, err := contentOf(s, tx, reference.Key)
-	if _, ok := content.Items[reference.Item]; err == nil && !ok {
-		err = fmt.Errorf("there is no variable %s with an item %.128q", reference.Key, reference.Item)
-	}
-	return content.Items[reference.Item], err
 }

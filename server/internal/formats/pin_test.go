@@ -61,7 +61,7 @@ func TestPin(t *testing.T) {
 	r.runAgent(t, s.URL(), r.path(cacheFile))
 
 	var saved bytes.Buffer
-	must(s.Admin.SaveSnapshot(t.Context(), &saved, false))(t)
+	must(s.Admin.SaveSnapshot(t.Context(), &saved, structs.SnapshotRequest{}))(t)
 	check(t, os.WriteFile(r.path(backupFile), saved.Bytes(), 0o644))
 	must(s.Admin.RestoreSnapshot(t.Context(), &saved, int64(saved.Len())))(t)
 	writeAfterSnapshot(t, s)

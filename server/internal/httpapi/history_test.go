@@ -8,8 +8,8 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-func historyOf(s *coffertest.Server, path string) []structs.Version {
-	return coffertest.Decode[[]structs.Version](s.Must(get, "/v1/var/"+path+"history", nil).Lacks("Items"))
+func historyOf(s *coffertest.Server, path string) []structs.VariableVersion {
+	return coffertest.Decode[[]structs.VariableVersion](s.Must(get, "/v1/var/"+path+"history", nil).Lacks("Items"))
 }
 
 func TestHistoryKeepsTheLastVersions(t *testing.T) {

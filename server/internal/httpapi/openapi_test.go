@@ -23,7 +23,7 @@ import (
 // bodies are the types that the OpenAPI file has a schema for, under the same name.
 var bodies = []any{
 	addressed{}, keyReply{},
-	structs.Apply{}, structs.ApplyRequest{}, structs.Authority{}, structs.BootstrapRequest{}, structs.Certificate{},
+	structs.ApplyStatus{}, structs.ApplyRequest{}, structs.Authority{}, structs.BootstrapRequest{}, structs.Certificate{},
 	structs.CertificateStatus{}, structs.CertificateSync{}, structs.Change{}, structs.CheckReport{}, structs.CheckRequest{},
 	structs.ClaimMapping{}, structs.ClusterStatus{}, structs.Condition{}, structs.Content{}, structs.DecidingRule{},
 	structs.Decision{}, structs.DeclaredDelivery{}, structs.DeclaredVariable{}, structs.Delivery{}, structs.Destination{},
@@ -35,7 +35,7 @@ var bodies = []any{
 	structs.SealRotation{}, structs.SelfVariables{}, structs.Signer{}, structs.SignerStatus{}, structs.SnapshotInfo{},
 	structs.SnapshotRestore{}, structs.Tally{}, structs.Token{}, structs.TokenRecovery{}, structs.Trust{}, structs.TrustChange{},
 	structs.Txn{}, structs.TxnConflict{}, structs.TxnConflictError{}, structs.TxnOp{}, structs.TxnResult{}, structs.Variable{},
-	structs.VariableMetadata{}, structs.Version{}, structs.Violation{}, structs.Workload{}, structs.WorkloadIdentity{},
+	structs.VariableMetadata{}, structs.VariableVersion{}, structs.Violation{}, structs.Workload{}, structs.WorkloadIdentity{},
 	structs.WorkloadSpec{}, structs.WorkloadToken{},
 }
 

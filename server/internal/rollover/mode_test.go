@@ -115,7 +115,7 @@ func TestARestoreKeepsTheMode(t *testing.T) {
 	check(t, changeMode(t, s, structs.PeerTLSAuto))
 	wantMode(t, s, structs.PeerTLSAuto)
 	var file bytes.Buffer
-	_, err := s.Admin.SaveSnapshot(t.Context(), &file, false)
+	_, err := s.Admin.SaveSnapshot(t.Context(), &file, structs.SnapshotRequest{})
 	check(t, err)
 	check(t, changeMode(t, s, structs.PeerTLSFiles))
 	wantMode(t, s, structs.PeerTLSFiles)

@@ -29,9 +29,9 @@ func TestSealRotationUnderLoad(t *testing.T) {
 	c[0].Put("nomad/jobs/web", structs.Items{"password": "first"})
 	before := c[0].Put("nomad/jobs/web", structs.Items{"password": "second"})
 	workload := c[0].NewWorkload("default", structs.WorkloadSpec{Job: "web"})
-	_, err := c[0].Admin.RotateKey(t.Context(), structs.KeyRotation{PublishTime: time.Now().Add(time.Hour).UnixNano()})
+	_, err := c[0].Admin.RotateRootKey(t.Context(), structs.KeyRotation{PublishTime: time.Now().Add(time.Hour).UnixNano()})
 	check(t, err)
-	oldKeys, err := c[0].Admin.Keys(t.Context())
+	oldKeys, _, err := c[0].Admin.RootKeys(t.Context(), structs.ListQuery{})
 	check(t, err)
 
 	wantError(t, rotate(t, c[0], ""), "has no new key")
@@ -51,7 +51,7 @@ func TestSealRotationUnderLoad(t *testing.T) {
 	wantError(t, rotate(t, c[0], ""), "has no new key") // and does not go back
 	wantError(t, rotate(t, c[0], old.ID()), "rotated out")
 	check(t, rotate(t, c[0], next.ID()))
-	keys, err := c[0].Admin.Keys(t.Context())
+	keys, _, err := c[0].Admin.RootKeys(t.Context(), structs.ListQuery{})
 	check(t, err)
 	for _, key := range keys {
 		for _, was := range oldKeys {
@@ -157,14 +157,14 @@ func TestAnUnfinishedRotationSaysWhatItWaitsFor(t *testing.T) {
 
 	change := awaitChange(t, c.Follower(), func(change structs.TrustChange) bool { return change.Waiting != "" })
 	wantError(t, errors.New(change.Waiting), absent.Config.NodeName)
-	status, err := leader.Admin.Status(t.Context())
+	status, err := leader.Admin.ClusterStatus(t.Context())
 	check(t, err)
 	wantError(t, fmt.Errorf("%q", status.Security), "is unfinished, at stage present-new")
 	leader.HTTP(leader.Token, http.MethodPut, "/v1/operator/peer-tls", `{"Mode": "files", "Apply": true}`).Want(http.StatusConflict, "unfinished")
 
 	// A backup from now needs one key only, but cannot be restored here yet.
 	var file bytes.Buffer
-	info, err := leader.Admin.SaveSnapshot(t.Context(), &file, false)
+	info, err := leader.Admin.SaveSnapshot(t.Context(), &file, structs.SnapshotRequest{})
 	if check(t, err); info.SealKeyID != old.ID() {
 		t.Errorf("the backup needs seal key %s, want %s", info.SealKeyID, old)
 	}
@@ -188,7 +188,7 @@ func TestAnUnfinishedRotationSaysWhatItWaitsFor(t *testing.T) {
 		gate.open()
 	}
 	awaitChange(t, leader, isDone)
-	if status, err := leader.Admin.Status(t.Context()); err != nil || len(status.Security) > 0 {
+	if status, err := leader.Admin.ClusterStatus(t.Context()); err != nil || len(status.Security) > 0 {
 		t.Errorf("afterwards: %q, %v", status.Security, err)
 	}
 }
@@ -228,7 +228,7 @@ func TestAServerThatJoinsBySnapshotHasEveryKey(t *testing.T) {
 	newcomer.AwaitHealthy()
 	awaitLog(t, newcomer, "Installed remote snapshot")
 
-	key, err := first.Admin.RotateKey(t.Context(), structs.KeyRotation{})
+	key, err := first.Admin.RotateRootKey(t.Context(), structs.KeyRotation{})
 	check(t, err)
 	first.Put("nomad/jobs/web", structs.Items{"from": "after"})
 	workload := first.NewWorkload("default", structs.WorkloadSpec{Job: "web"})

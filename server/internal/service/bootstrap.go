@@ -58,7 +58,7 @@ func bootstrap(tx *store.Tx, secret string) (storedToken, error) {
 	if _, done := state.Get[*storepb.Bootstrap](tx, bootstrapID); done {
 		return storedToken{}, errBootstrapped
 	}
-	if !structs.IsUUID(secret) {
+	if !uuid.Valid(secret) {
 		return storedToken{}, invalid("BootstrapSecret must be a UUID")
 	}
 	store.Put(tx, bootstrapID, &storepb.Bootstrap{})

@@ -60,11 +60,11 @@ func summarize(members []cluster.MemberStatus, leaderID string) structs.ClusterS
 }
 
 func peerOf(m cluster.Member, leaderID string) structs.Peer {
-	peer := structs.Peer{ID: m.ID, Name: m.Name, Address: m.Address, Role: structs.RoleJoining}
+	peer := structs.Peer{ID: m.ID, Name: m.Name, Address: m.Address, Role: structs.PeerJoining}
 	if m.ID == leaderID {
-		peer.Role = structs.RoleLeader
+		peer.Role = structs.PeerLeader
 	} else if m.Voter {
-		peer.Role = structs.RoleFollower
+		peer.Role = structs.PeerFollower
 	}
 	return peer
 }

@@ -24,17 +24,17 @@ func mayReadHistory(key structs.Key) Permit {
 }
 
 // History describes the versions of the variable at key, newest first.
-func (s *Service) History(ctx context.Context, call Call, key structs.Key, q structs.Query) ([]structs.Version, structs.QueryMeta, error) {
+func (s *Service) History(ctx context.Context, call Call, key structs.Key, q structs.Query) ([]structs.VariableVersion, structs.QueryMeta, error) {
 	op := Operation{Name: "variable.history", Key: key, Permit: mayReadHistory(key)}
-	return Read(ctx, s, call, op, q, func(r *Reading) ([]structs.Version, error) {
+	return Read(ctx, s, call, op, q, func(r *Reading) ([]structs.VariableVersion, error) {
 		stored := recoverable(r.History(key), time.Now())
 		if stored == nil {
 			return nil, r.absent(key)
 		}
 		r.Index = stored.ModifyIndex
-		versions := make([]structs.Version, len(stored.Versions))
+		versions := make([]structs.VariableVersion, len(stored.Versions))
 		for i, v := range stored.Versions {
-			versions[i] = structs.Version{ModifyIndex: v.Index, ModifyTime: v.Time, Author: v.Author, Deleted: v.IsDelete()}
+			versions[i] = structs.VariableVersion{ModifyIndex: v.Index, ModifyTime: v.Time, Author: v.Author, Deleted: v.IsDelete()}
 		}
 		return versions, nil
 	})

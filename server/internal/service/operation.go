@@ -11,6 +11,7 @@ import (
 
 	"github.com/coffer/coffer/acl"
 	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server/internal/audit"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/state"
@@ -190,7 +191,7 @@ func (r *request) tally(outcome string) {
 // unlessSecret returns target, or nothing if it is a token's secret: that is a
 // UUID like any ID, and easily given in the place of one.
 func (s *Service) unlessSecret(target string) string {
-	if structs.IsUUID(target) {
+	if uuid.Valid(target) {
 		if _, secret := state.Get[*storepb.TokenHash](s.store.Local(), auth.HashSecret(target)); secret {
 			return ""
 		}

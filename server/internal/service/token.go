@@ -38,7 +38,7 @@ func (s *Service) ReadToken(ctx context.Context, call Call, accessor string, q s
 		return Management(c)
 	}}
 	return Read(ctx, s, call, op, q, func(r *Reading) (structs.Token, error) {
-		if !structs.IsUUID(accessor) {
+		if !uuid.Valid(accessor) {
 			return structs.Token{}, invalid("an accessor is a UUID")
 		}
 		return s.readToken(r, accessor)
@@ -67,7 +67,7 @@ func (s *Service) readToken(r *Reading, accessor string) (structs.Token, error) 
 // knownAccessor keeps what is given as an accessor out of the audit log if it
 // could be a secret.
 func (s *Service) knownAccessor(accessor string) string {
-	if !structs.IsUUID(accessor) {
+	if !uuid.Valid(accessor) {
 		return ""
 	}
 	return s.unlessSecret(accessor)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/state"
@@ -25,7 +26,7 @@ func (s *Service) ImportToken(ctx context.Context, call Call, token structs.Toke
 
 func importToken(tx *store.Tx, token structs.Token) (storedToken, error) {
 	var faults structs.Faults
-	if !structs.IsUUID(token.AccessorID) || !structs.IsUUID(token.SecretID) || token.AccessorID == token.SecretID {
+	if !uuid.Valid(token.AccessorID) || !uuid.Valid(token.SecretID) || token.AccessorID == token.SecretID {
 		faults.Addf("AccessorID and SecretID must be two different UUIDs")
 	}
 	if token.CreateTime.Unix() <= 0 || token.CreateTime.After(tx.Now) {

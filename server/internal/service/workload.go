@@ -125,7 +125,7 @@ func (s *Service) ListWorkloads(ctx context.Context, call Call, q structs.ListQu
 
 // StopWorkload ends a workload. Its tokens are refused from the next request on.
 func (s *Service) StopWorkload(ctx context.Context, call Call, id string) (structs.WriteMeta, error) {
-	if !structs.IsUUID(id) { // perhaps its token, which must not reach the audit log
+	if !uuid.Valid(id) { // perhaps its token, which must not reach the audit log
 		return structs.WriteMeta{}, invalid("a workload's ID is a UUID")
 	}
 	return s.Write(ctx, call, Operation{Name: "workload.stop", Target: id, Permit: hasToken}, func(w *Writing) error {

@@ -37,7 +37,7 @@ func sealedBy(key sealkey.Key) coffertest.Option {
 func save(t *testing.T, s *coffertest.Server) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	_, err := s.Admin.SaveSnapshot(t.Context(), &file, false)
+	_, err := s.Admin.SaveSnapshot(t.Context(), &file, structs.SnapshotRequest{})
 	check(t, err)
 	return file.Bytes()
 }
@@ -100,7 +100,7 @@ func TestRestoreOnANewCluster(t *testing.T) {
 		path := fmt.Sprintf("nomad/jobs/job%d?namespace=prod", i)
 		values[path] = strings.Repeat(fmt.Sprint("plain-", i), 80_000)
 		lost.Put(path, structs.Items{"value": values[path]})
-		_, err := lost.Admin.RotateKey(t.Context(), structs.KeyRotation{})
+		_, err := lost.Admin.RotateRootKey(t.Context(), structs.KeyRotation{})
 		check(t, err)
 	}
 	workload := lost.NewWorkload("prod", structs.WorkloadSpec{Job: "job1"})

@@ -24,7 +24,7 @@ func check(t *testing.T, err error) {
 // wantLines checks that the status has exactly one line for each of the texts.
 func wantLines(t *testing.T, s *coffertest.Server, texts ...string) {
 	t.Helper()
-	status, err := s.Admin.Status(t.Context())
+	status, err := s.Admin.ClusterStatus(t.Context())
 	check(t, err)
 	if len(status.Security) != len(texts) {
 		t.Fatalf("lines = %q, want %q", status.Security, texts)

@@ -1,0 +1,54 @@
+package delivery
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/server/internal/store"
+	"github.com/coffer/coffer/structs"
+)
+
+// A reference names an item of a variable, in place of its value.
+type reference struct {
+	key  structs.Key
+	item string
+}
+
+// isReference reports whether text is meant as a [reference].
+func isReference(text string) bool { return strings.HasPrefix(text, structs.ReferenceScheme) }
+
+// parseReference reads coffer://PATH#ITEM, which is in the default namespace, or
+// coffer://PATH?namespace=NAME#ITEM. Its error never quotes the text.
+func parseReference(text string) (reference, error) {
+	address, item, _ := strings.Cut(strings.TrimPrefix(text, structs.ReferenceScheme), "#")
+	path, namespace, named := strings.Cut(address, "?namespace=")
+	if !named {
+		namespace = structs.DefaultNamespace
+	}
+	key := structs.Key{Namespace: namespace, Path: path}
+	if !isReference(text) || item == "" || key.Validate() != nil {
+		return reference{}, structs.Errorf(structs.ErrInvalid, "a reference looks like coffer://PATH#ITEM or coffer://PATH?namespace=NAME#ITEM")
+	}
+	return reference{key, item}, nil
+}
+
+// referencesOf returns a destination's references, by field.
+func referencesOf(d *storepb.Destination) map[string]reference {
+	references := map[string]reference{}
+	for field, value := range d.GetConfig() {
+		if ref, err := parseReference(value); err == nil {
+			references[field] = ref
+		}
+	}
+	return references
+}
+
+// resolve returns the value of the item that a reference names.
+func resolve(s *store.Store, tx *store.Tx, ref reference) (string, error) {
+	content, err := contentOf(s, tx, ref.key)
+	if _, ok := content.Items[ref.item]; err == nil && !ok {
+		err = fmt.Errorf("there is no variable %s with an item %.128q", ref.key, ref.item)
+	}
+	return content.Items[ref.item], err
+}
