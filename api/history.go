@@ -25,5 +25,5 @@ func (c *Client) VariableVersion(ctx context.Context, path string, version uint6
 func (c *Client) RollbackVariable(ctx context.Context, path string, version uint64, opts WriteOptions) (structs.Variable, structs.WriteMeta, error) {
 	params := opts.params()
 	params.Set("rollback", formatIndex(version))
-	return writeVariable[structs.Variable](ctx, c, http.MethodPut, path, params, nil)
+	return writeVariable[structs.Variable](ctx, c, http.MethodPut, path, params, variableBody{Lock: opts.lock()})
 }

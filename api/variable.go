@@ -14,8 +14,8 @@ type WriteOptions struct {
 	// CAS is the ModifyIndex that the variable must have, or 0 if it must be
 	// absent. Otherwise the write fails with a [structs.ConflictError].
 	CAS *uint64
-	// LockID lets the holder of the variable's lock replace its items. Only
-	// [Client.PutVariable] uses it.
+	// LockID lets the holder of the variable's lock put, patch or roll it back.
+	// To delete it, release the lock first.
 	LockID string
 }
 
@@ -25,6 +25,14 @@ func (o WriteOptions) params() url.Values {
 		params.Set("cas", formatIndex(*o.CAS))
 	}
 	return params
+}
+
+// lock returns what shows, in the body of a write, that its sender is the holder.
+func (o WriteOptions) lock() *structs.Lock {
+	if o.LockID == "" {
+		return nil
+	}
+	return &structs.Lock{ID: o.LockID}
 }
 
 // variableBody is what a client may say of a variable that it writes.
@@ -47,17 +55,17 @@ func (c *Client) Variables(ctx context.Context, q structs.ListQuery) ([]structs.
 
 // PutVariable creates a variable, or replaces all of its items.
 func (c *Client) PutVariable(ctx context.Context, path string, content structs.Content, opts WriteOptions) (structs.Variable, structs.WriteMeta, error) {
-	body := variableBody{Content: content}
-	if opts.LockID != "" {
-		body.Lock = &structs.Lock{ID: opts.LockID}
-	}
-	return writeVariable[structs.Variable](ctx, c, http.MethodPut, path, opts.params(), body)
+	return writeVariable[structs.Variable](ctx, c, http.MethodPut, path, opts.params(), variableBody{content, opts.lock()})
 }
 
 // PatchVariable sets and removes some items, and keeps the others. A caller
 // that may not read gets back only the items that it sent.
 func (c *Client) PatchVariable(ctx context.Context, path string, patch structs.Patch, opts WriteOptions) (structs.Variable, structs.WriteMeta, error) {
-	return writeVariable[structs.Variable](ctx, c, http.MethodPatch, path, opts.params(), patch)
+	body := struct {
+		structs.Patch
+		Lock *structs.Lock `json:",omitempty"`
+	}{patch, opts.lock()}
+	return writeVariable[structs.Variable](ctx, c, http.MethodPatch, path, opts.params(), body)
 }
 
 // DeleteVariable deletes a variable but keeps its history, so that

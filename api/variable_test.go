@@ -56,11 +56,23 @@ func TestOnlyALocksHolderWrites(t *testing.T) {
 		t.Fatal(err)
 	}
 	id := locked.Lock.ID
-	if _, _, err := client.PutVariable(ctx, "a", oneItem, api.WriteOptions{}); !errors.Is(err, structs.ErrConflict) {
-		t.Errorf("a write without the lock: %v", err)
-	}
-	if _, _, err := client.PutVariable(ctx, "a", oneItem, api.WriteOptions{LockID: id}); err != nil {
-		t.Errorf("the holder's write: %v", err)
+	for name, write := range map[string]func(api.WriteOptions) (structs.Variable, structs.WriteMeta, error){
+		"put": func(opts api.WriteOptions) (structs.Variable, structs.WriteMeta, error) {
+			return client.PutVariable(ctx, "a", oneItem, opts)
+		},
+		"patch": func(opts api.WriteOptions) (structs.Variable, structs.WriteMeta, error) {
+			return client.PatchVariable(ctx, "a", structs.Patch{Items: map[string]*string{"other": new("v")}}, opts)
+		},
+		"rollback": func(opts api.WriteOptions) (structs.Variable, structs.WriteMeta, error) {
+			return client.RollbackVariable(ctx, "a", locked.ModifyIndex, opts)
+		},
+	} {
+		if _, _, err := write(api.WriteOptions{}); !errors.Is(err, structs.ErrConflict) {
+			t.Errorf("a %s without the lock: %v", name, err)
+		}
+		if _, _, err := write(api.WriteOptions{LockID: id}); err != nil {
+			t.Errorf("the holder's %s: %v", name, err)
+		}
 	}
 	if renewed, err := client.RenewLock(ctx, "a", id); err != nil || renewed.Lock.ID != id {
 		t.Errorf("renew: %+v, %v", renewed, err)
