@@ -7,7 +7,8 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-// Bootstrap creates a cluster's first management token. It works once.
+// Bootstrap creates a cluster's first management token. It works once, and
+// sends no token.
 func (c *Client) Bootstrap(ctx context.Context, bootstrap structs.BootstrapRequest) (structs.Token, error) {
 	return put[structs.Token](ctx, c.WithToken(""), "/v1/acl/bootstrap", bootstrap)
 }

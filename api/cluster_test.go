@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"errors"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -67,6 +68,23 @@ func TestAClientOutlivesItsServer(t *testing.T) {
 		case errors.Is(outcome, structs.ErrOutcomeUnknown) && (err == nil || errors.Is(err, structs.ErrNotFound)):
 		default:
 			t.Errorf("writing %s gave %v, and reading it %v", path, outcome, err)
+		}
+	}
+}
+
+func TestCallsThatNeedNoTokenWorkWithoutOne(t *testing.T) {
+	t.Parallel()
+	lost := filepath.Join(t.TempDir(), "token")
+	client, ctx := clientOf(t, api.Config{Addresses: []string{coffertest.NewServer(t).URL()}, TokenFile: lost}), t.Context()
+	errs := map[string]error{"Health": client.Health(ctx)}
+	_, errs["LeaderAddress"] = client.LeaderAddress(ctx)
+	_, errs["VoterAddresses"] = client.VoterAddresses(ctx)
+	_, errs["Bootstrap"] = client.Bootstrap(ctx, structs.BootstrapRequest{})
+	_, errs["RecoverToken"] = client.RecoverToken(ctx, structs.TokenRecovery{})
+	_, errs["SignerBundle"] = client.SignerBundle(ctx, "mesh")
+	for call, err := range errs {
+		if _, answered := errors.AsType[*api.Error](err); err != nil && !answered {
+			t.Errorf("%s did not reach the server: %v", call, err)
 		}
 	}
 }

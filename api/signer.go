@@ -21,9 +21,9 @@ func (c *Client) Signer(ctx context.Context, name string) (structs.Signer, error
 	return get[structs.Signer](ctx, c, signerPath(name))
 }
 
-// SignerBundle returns the PEM of a signer's unexpired CAs. It needs no token.
+// SignerBundle returns the PEM of a signer's unexpired CAs. It sends no token.
 func (c *Client) SignerBundle(ctx context.Context, name string) ([]byte, error) {
-	answer, err := c.send(ctx, request{method: http.MethodGet, path: signerPath(name) + "/bundle"})
+	answer, err := c.WithToken("").send(ctx, request{method: http.MethodGet, path: signerPath(name) + "/bundle"})
 	if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,8 @@ func (c *Client) ChangePeerTLS(ctx context.Context, change structs.PeerTLSChange
 	return ask[structs.TrustChange](ctx, c, "/v1/operator/peer-tls", nil, change)
 }
 
-// RecoverToken makes a new management token for a holder of the seal key. The
-// client needs no token.
+// RecoverToken makes a new management token for a holder of the seal key. It
+// sends no token.
 func (c *Client) RecoverToken(ctx context.Context, recovery structs.TokenRecovery) (structs.Token, error) {
-	return put[structs.Token](ctx, c, "/v1/acl/recover", recovery)
+	return put[structs.Token](ctx, c.WithToken(""), "/v1/acl/recover", recovery)
 }
