@@ -51,7 +51,7 @@ func (t Txn) Validate() error {
 	size := 0
 	changedBy := map[Key]int{}
 	for i, op := range t.Ops {
-		if err := op.validate(); err != nil {
+		if err := op.Validate(); err != nil {
 			faults.Addf("operation %d: %w", i, err)
 		}
 		if op.Op != TxnCheck {
@@ -70,12 +70,13 @@ func (t Txn) Validate() error {
 	return faults.Err()
 }
 
-func (op TxnOp) validate() error {
+// Validate reports every mistake in op. Its namespace must be filled in.
+func (op TxnOp) Validate() error {
 	var faults Faults
 	faults.Add(op.Key().Validate())
 	switch op.Op {
 	case TxnSet:
-		faults.Add(op.Validate())
+		faults.Add(op.Content.Validate())
 	case TxnDelete, TxnCheck:
 		if len(op.Items) > 0 || len(op.Binary) > 0 {
 			faults.Addf("a %s takes no items", op.Op)
