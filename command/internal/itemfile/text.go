@@ -1,13 +1,10 @@
 package itemfile
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
-	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/coffer/coffer/command/internal/textfile"
 )
 
 const (
@@ -17,15 +14,8 @@ const (
 )
 
 // DecodeText returns a file as UTF-8 with LF line ends and no byte order mark.
-func DecodeText(data []byte) (text string, err error) {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		text, err = decodeUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		text, err = decodeUTF16(data, binary.BigEndian)
-	default:
-		text = string(data)
-	}
+func DecodeText(data []byte) (string, error) {
+	text, err := textfile.Decode(data)
 	if err != nil {
 		return "", err
 	}
@@ -33,7 +23,7 @@ func DecodeText(data []byte) (text string, err error) {
 	if !strings.Contains(text, "\n") {
 		lineEnd = "\r"
 	}
-	text = strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), lineEnd, "\n")
+	text = strings.ReplaceAll(text, lineEnd, "\n")
 
 	number := 0
 	for line := range strings.Lines(text) {
@@ -46,19 +36,6 @@ func DecodeText(data []byte) (text string, err error) {
 		}
 	}
 	return text, nil
-}
-
-func decodeUTF16(data []byte, order binary.ByteOrder) (string, error) {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	runes := utf16.Decode(units)
-	// Decode replaces what is broken, which encoding it again reveals.
-	if len(data)%2 != 0 || !slices.Equal(utf16.Encode(runes), units) {
-		return "", errors.New("the file starts as UTF-16 but is damaged: save it as UTF-8")
-	}
-	return string(runes), nil
 }
 
 // pasteHint names what a web page or a chat left in a line that does not parse.

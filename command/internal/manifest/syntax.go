@@ -1,14 +1,13 @@
 package manifest
 
 import (
-	"bytes"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"golang.org/x/text/encoding/unicode"
 
+	"github.com/coffer/coffer/command/internal/textfile"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -22,10 +21,11 @@ func parseSyntax(filename string, data []byte) ([]byte, *hclsyntax.Body, error) 
 	if len(data) > MaxFileSize {
 		return nil, nil, structs.Errorf(structs.ErrInvalid, "%s has %d bytes; the limit is %d", filename, len(data), MaxFileSize)
 	}
-	source, ok := decodeText(data)
-	if !ok {
+	text, err := textfile.Decode(data)
+	if err != nil || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		return nil, nil, structs.Errorf(structs.ErrInvalid, "%s is not text in UTF-8, or in UTF-16 with a byte order mark: save it as UTF-8", filename)
 	}
+	source := []byte(lineEnds.Replace(text))
 	tokens, diagnostics := hclsyntax.LexConfig(source, filename, hcl.InitialPos)
 	if diagnostics.HasErrors() {
 		return nil, nil, syntaxError(diagnostics)
@@ -40,23 +40,10 @@ func parseSyntax(filename string, data []byte) ([]byte, *hclsyntax.Body, error) 
 	return source, file.Body.(*hclsyntax.Body), nil
 }
 
-// lineEnds includes a lone CR, at which an editor ends a comment but HCL does
-// not. The blocks that the comment swallowed would be deleted.
+// lineEnds makes one commit one manifest on every system. It includes a lone CR,
+// at which an editor ends a comment but HCL does not: the blocks that the comment
+// swallowed would be deleted.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-// decodeText undoes what an editor or a checkout does to a file, so that one
-// commit is one manifest on every system.
-func decodeText(data []byte) (text []byte, ok bool) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		var err error
-		data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
-		if err != nil || bytes.ContainsRune(data, utf8.RuneError) {
-			return nil, false
-		}
-	}
-	text = []byte(lineEnds.Replace(strings.TrimPrefix(string(data), "\ufeff")))
-	return text, utf8.Valid(text) && !bytes.Contains(text, []byte{0})
-}
 
 // checkTokens refuses all that computes. That and the depth limit also bound the
 // parser's recursion.
