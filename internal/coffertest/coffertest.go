@@ -2,11 +2,9 @@
 package coffertest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"strconv"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +14,7 @@ import (
 	"github.com/coffer/coffer/api"
 	"github.com/coffer/coffer/internal/freeport"
 	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/internal/transcript"
 	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server"
 )
@@ -37,7 +36,7 @@ type Server struct {
 	Running *server.Server
 
 	t   testing.TB
-	log logBuffer
+	log transcript.Buffer
 }
 
 // NewServer starts a server that keeps everything in memory.
@@ -145,22 +144,7 @@ func (s *Server) Client(token string) *api.Client {
 }
 
 // Log returns all that the server has logged, at debug level.
-func (s *Server) Log() string {
-	s.log.mu.Lock()
-	defer s.log.mu.Unlock()
-	return s.log.text.String()
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logBuffer) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(line)
-}
+func (s *Server) Log() string { return s.log.String() }
 
 // Eventually waits until check returns nil, and fails the test if it never does.
 func Eventually(t testing.TB, check func() error) {

@@ -2,16 +2,16 @@
 package process
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
+
+	"github.com/coffer/coffer/internal/transcript"
 )
 
 // Patience bounds a wait. It is long, because test machines are busy.
@@ -20,7 +20,7 @@ const Patience = 90 * time.Second
 // Process is a started program, the leader of a process group of its own.
 type Process struct {
 	cmd            *exec.Cmd
-	stdout, stderr buffer
+	stdout, stderr transcript.Buffer
 	done           chan struct{}
 }
 
@@ -139,21 +139,3 @@ func (p *Process) Await(ctx context.Context, check func(context.Context) error) 
 }
 
 func (p *Process) name() string { return filepath.Base(p.cmd.Path) }
-
-// buffer can be read while it is written.
-type buffer struct {
-	mu   sync.Mutex
-	data bytes.Buffer
-}
-
-func (b *buffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.Write(p)
-}
-
-func (b *buffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.String()
-}

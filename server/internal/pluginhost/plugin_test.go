@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -26,6 +25,7 @@ import (
 
 	"github.com/coffer/coffer/internal/plugin"
 	"github.com/coffer/coffer/internal/scrub"
+	"github.com/coffer/coffer/internal/transcript"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -93,23 +93,6 @@ func ask(ctx context.Context, p *Plugin, timeout time.Duration, verb, secret str
 		return conn.Invoke(ctx, "/Puppet/Do", wrapperspb.String(verb+" "+secret), &reply)
 	})
 	return reply.Value, err
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(data []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(data)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func install(t *testing.T) Config {
@@ -192,7 +175,7 @@ func TestPluginIsIsolated(t *testing.T) {
 
 func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
 	const secret = "planted-one \"x\"\nplanted-two"
-	var logs logBuffer
+	var logs transcript.Buffer
 	cfg := install(t)
 	cfg.Logger = hclog.New(&hclog.LoggerOptions{Output: &logs, Level: hclog.Trace})
 	p := start(t, cfg)
