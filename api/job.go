@@ -10,7 +10,7 @@ import (
 
 // RunJob queues a job, and does not wait for it.
 func (c *Client) RunJob(ctx context.Context, r structs.JobRequest) (structs.Job, error) {
-	r.Namespace = cmp.Or(r.Namespace, c.namespace, structs.DefaultNamespace)
+	r.Namespace = cmp.Or(r.Namespace, c.namespace)
 	if err := r.Validate(); err != nil {
 		return structs.Job{}, err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
@@ -40,17 +39,12 @@ func (cfg Config) baseURLs() ([]string, error) {
 			// Not quoted, as it may hold a password.
 			return nil, structs.Errorf(structs.ErrInvalid, "server address %d is not of the form https://HOST:PORT or http://HOST:PORT", i+1)
 		}
-		if bare && isLoopback(u.Hostname()) && cfg.CACert == "" && cfg.ClientCert == "" {
+		if bare && structs.IsLoopbackHost(u.Hostname()) && cfg.CACert == "" && cfg.ClientCert == "" {
 			u.Scheme = "http"
 		}
 		urls[i] = u.Scheme + "://" + u.Host + strings.TrimRight(u.EscapedPath(), "/")
 	}
 	return urls, nil
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
 // transport returns the connection pool. It is used without an [http.Client],

@@ -150,7 +150,7 @@ func (i Issuer) validateNamespaces() error {
 	}
 	var faults Faults
 	for _, glob := range i.Namespaces {
-		if ValidateName("namespace", strings.ReplaceAll(glob, "*", "-")) != nil {
+		if !isNamespaceGlob(glob) {
 			faults.Addf("namespace %s must be up to %d letters, digits, dashes and *", quoteName(glob), maxNameLength)
 		}
 	}

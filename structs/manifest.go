@@ -178,11 +178,7 @@ func (v DeclaredVariable) validateGenerated() error {
 }
 
 func validateFieldsSize(noun string, fields map[string]string) error {
-	size := 0
-	for name, value := range fields {
-		size += len(name) + len(value)
-	}
-	if size > maxFieldsSize {
+	if size := sizeOf(fields); size > maxFieldsSize {
 		return Errorf(ErrInvalid, "%s has %d bytes; the limit is %d", noun, size, maxFieldsSize)
 	}
 	return nil

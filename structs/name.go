@@ -31,3 +31,16 @@ func validateLength(field, text string, limit int) error {
 	}
 	return nil
 }
+
+// isNamespaceGlob reports whether some namespace could match glob.
+func isNamespaceGlob(glob string) bool {
+	return ValidateName("namespace", strings.ReplaceAll(glob, "*", "x")) == nil
+}
+
+// sizeOf counts the bytes of names and values.
+func sizeOf(fields map[string]string) (size int) {
+	for name, value := range fields {
+		size += len(name) + len(value)
+	}
+	return size
+}

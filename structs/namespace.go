@@ -36,11 +36,7 @@ func (n Namespace) Validate() error {
 	var faults Faults
 	faults.Add(ValidateName("namespace", n.Name))
 	faults.Add(validateLength("Description", n.Description, maxDescriptionLength))
-	size := 0
-	for name, value := range n.Meta {
-		size += len(name) + len(value)
-	}
-	if size > maxMetaSize {
+	if size := sizeOf(n.Meta); size > maxMetaSize {
 		faults.Addf("Meta has %d bytes; the limit is %d", size, maxMetaSize)
 	}
 	if v := n.HistoryVersions; v != nil && (*v < 0 || *v > maxHistoryVersions) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 )
 
 const maxPackConfigSize = 64 << 10
@@ -58,7 +57,7 @@ func (s PackSettings) Validate() error {
 		faults.Add(s.PolicyLevels[policy].Validate())
 	}
 	faults.Add(validateLength("Config", string(s.Config), maxPackConfigSize))
-	if s.Namespace != "" && ValidateName("namespace", strings.ReplaceAll(s.Namespace, "*", "x")) != nil {
+	if s.Namespace != "" && !isNamespaceGlob(s.Namespace) {
 		faults.Addf("namespace pattern %.128q can match nothing: use up to %d letters, digits, dashes and *", s.Namespace, maxNameLength)
 	}
 	faults.Add(validatePrefix(s.Prefix))

@@ -2,7 +2,6 @@ package structs
 
 import (
 	"cmp"
-	"strings"
 	"time"
 )
 
@@ -58,7 +57,7 @@ func (s Signer) Validate() error {
 	faults.Add(validateNameCount("AllowedNames", s.AllowedNames))
 	faults.Add(validateNameCount("Namespaces", s.Namespaces))
 	for _, glob := range s.Namespaces[:min(len(s.Namespaces), maxCertificateNames)] {
-		if ValidateName("namespace", strings.ReplaceAll(glob, "*", "x")) != nil {
+		if !isNamespaceGlob(glob) {
 			faults.Addf("Namespaces has %s, which no namespace can match", quoteName(glob))
 		}
 	}

@@ -60,9 +60,7 @@ func (t Txn) Validate() error {
 			}
 			changedBy[op.Key()] = i
 		}
-		for name, value := range op.Items {
-			size += len(name) + len(value)
-		}
+		size += sizeOf(op.Items)
 	}
 	if size > MaxTxnSize {
 		faults.Addf("the transaction holds %d bytes; the size limit is %d", size, MaxTxnSize)

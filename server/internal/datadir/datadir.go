@@ -62,9 +62,6 @@ func LoadSealKey(ctx context.Context, dir string, source sealkey.Source, joining
 	case joining:
 		return nil, false, fmt.Errorf("the seal key file %s is missing: every server of a cluster needs a copy of the same one (\"coffer operator seal generate\" prints a new key)", source.File)
 	}
-	if err := os.MkdirAll(filepath.Dir(source.File), 0o700); err != nil {
-		return nil, false, err
-	}
 	if err := sealkey.CreateFile(source.File); err != nil {
 		return nil, false, err
 	}

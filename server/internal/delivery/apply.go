@@ -72,7 +72,7 @@ func (c *Controller) Apply(ctx context.Context, call service.Call, request struc
 
 func (c *Controller) apply(ctx context.Context, w *service.Writing, request structs.ApplyRequest) (apply structs.ApplyStatus, err error) {
 	if request.PlanID != "" {
-		if request, err = c.savedPlan(w.Tx, request.PlanID); err != nil {
+		if request, err = savedPlan(w.Tx, request.PlanID); err != nil {
 			return apply, err
 		}
 	}
@@ -113,12 +113,12 @@ func (c *Controller) reconcile(ctx context.Context, w *service.Writing, m struct
 	return r, r.run(ctx)
 }
 
-func (c *Controller) savedPlan(tx *store.Tx, id string) (structs.ApplyRequest, error) {
+func savedPlan(tx *store.Tx, id string) (structs.ApplyRequest, error) {
 	saved, ok := state.Get[*storepb.SavedPlan](tx, id)
 	if !ok || tx.Now.UnixNano() > saved.ExpiresAt {
 		return structs.ApplyRequest{}, structs.Errorf(structs.ErrNotFound, "the saved plan has expired, or was made on another cluster: plan again")
 	}
-	return open[structs.ApplyRequest](c.cfg.Store, tx.View, saved.Record)
+	return open[structs.ApplyRequest](tx, saved.Record)
 }
 
 func checkBasis(planned, current map[string]uint64) error {
@@ -203,7 +203,7 @@ func (c *Controller) finishApply(ctx context.Context, id string) error {
 		if decided, failure = verdict(tx.View, apply.Value.Manifest); !decided || failure != nil {
 			return failure
 		}
-		if secret, failure = open[staged](c.cfg.Store, tx.View, apply.Record); failure == nil {
+		if secret, failure = open[staged](tx, apply.Record); failure == nil {
 			plan, failure = c.enforce(ctx, tx, secret)
 		}
 		endApply(tx, apply, "")

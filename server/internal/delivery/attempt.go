@@ -78,7 +78,7 @@ func (c *Controller) begin(ctx context.Context, tx *store.Tx, id string) (*attem
 	if s == rest {
 		return nil, nil
 	}
-	secret, err := open[held](c.cfg.Store, tx.View, stored.Record)
+	secret, err := open[held](tx, stored.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (c *Controller) prepare(ctx context.Context, tx *store.Tx, a *attempt, secr
 	d := a.before
 	a.request = provider.Request{Config: maps.Clone(d.Destination.Config), Target: d.Target, Adopt: d.Adopt}
 	for field, reference := range referencesOf(d.Destination) {
-		value, err := resolve(c.cfg.Store, tx, reference)
+		value, err := resolve(tx, reference)
 		if err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (c *Controller) prepare(ctx context.Context, tx *store.Tx, a *attempt, secr
 		a.request.Items = secret.Staged
 		return nil
 	}
-	content, err := contentOf(c.cfg.Store, tx, keyOf(d))
+	content, err := contentOf(tx, keyOf(d))
 	if err != nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (c *Controller) finish(ctx context.Context, tx *store.Tx, a *attempt) error
 	if a.job != "" && a.job == d.Job {
 		concludeJob(tx, d, a.err)
 	}
-	secret, err := open[held](c.cfg.Store, tx.View, stored.Record)
+	secret, err := open[held](tx, stored.Record)
 	if a.err == nil && a.step != verify {
 		secret, d.SyncedIndex = held{Digest: digestOf(a.request.Items)}, a.variableIndex
 	}

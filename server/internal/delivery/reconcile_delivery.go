@@ -47,7 +47,7 @@ func (r *reconciler) checkReferences(o ref, d *storepb.Destination) {
 		id := ref{variableKind, variableID(key)}.id()
 		if owner, _ := state.Get[*storepb.Ownership](r, id); r.declared[id] || owner.Value.GetManifest() == r.want.Name {
 			r.invalid.Addf("%s: %s refers to a variable of the same manifest, which could not be removed before the destination's debts were settled", o, field)
-		} else if _, err := resolve(r.cfg.Store, r.Tx, references[field]); err != nil {
+		} else if _, err := resolve(r.Tx, references[field]); err != nil {
 			r.invalid.Addf("%s: %s: %v", o, field, err)
 		}
 	}

@@ -52,7 +52,7 @@ func (r *reconciler) putVariable(ctx context.Context, v structs.DeclaredVariable
 	if !ok {
 		return nil
 	}
-	current, err := contentOf(r.cfg.Store, r.Tx, key)
+	current, err := contentOf(r.Tx, key)
 	if err != nil {
 		return err
 	}

@@ -35,8 +35,8 @@ func sealed[T any](secret T) store.PutOption {
 }
 
 // open undoes [sealed]. A record with no secret gives the zero value.
-func open[T any](s *store.Store, view *state.View, record *state.Record) (secret T, err error) {
-	encoded, err := s.OpenSecret(view, record)
+func open[T any](tx *store.Tx, record *state.Record) (secret T, err error) {
+	encoded, err := tx.SecretOf(record)
 	if err == nil && len(encoded) > 0 && json.Unmarshal(encoded, &secret) != nil {
 		err = errors.New("a decrypted record is malformed") // the decoder's message would quote it
 	}
@@ -44,13 +44,12 @@ func open[T any](s *store.Store, view *state.View, record *state.Record) (secret
 }
 
 // contentOf returns a variable's items, or none if it is absent.
-func contentOf(s *store.Store, tx *store.Tx, key structs.Key) (structs.Content, error) {
+func contentOf(tx *store.Tx, key structs.Key) (structs.Content, error) {
 	stored := tx.Variable(key)
 	if stored == nil {
 		return structs.Content{}, nil
 	}
-	variable, err := s.OpenVariable(tx.View, stored)
-	return variable.Content, err
+	return tx.ContentOf(stored)
 }
 
 // itemsFor returns those of a variable's items that d's target is given.

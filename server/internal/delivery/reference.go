@@ -45,8 +45,8 @@ func referencesOf(d *storepb.Destination) map[string]reference {
 }
 
 // resolve returns the value of the item that a reference names.
-func resolve(s *store.Store, tx *store.Tx, ref reference) (string, error) {
-	content, err := contentOf(s, tx, ref.key)
+func resolve(tx *store.Tx, ref reference) (string, error) {
+	content, err := contentOf(tx, ref.key)
 	if _, ok := content.Items[ref.item]; err == nil && !ok {
 		err = fmt.Errorf("there is no variable %s with an item %.128q", ref.key, ref.item)
 	}

@@ -48,7 +48,7 @@ func (c *Controller) rotated(ctx context.Context, tx *store.Tx, key structs.Key,
 			fresh[name] = randomText(int(length))
 		}
 	}
-	content, err := contentOf(c.cfg.Store, tx, key)
+	content, err := contentOf(tx, key)
 	if err != nil {
 		return structs.Content{}, nil, err
 	}

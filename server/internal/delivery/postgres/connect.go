@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/coffer/coffer/sdk/provider"
+	"github.com/coffer/coffer/structs"
 )
 
 const (
@@ -45,14 +46,14 @@ func parseServer(config provider.Fields) (server, error) {
 	}
 	host = strings.ToLower(host)
 	number, err := strconv.ParseUint(port, 10, 16)
-	ip, notIP := netip.ParseAddr(host)
+	_, notIP := netip.ParseAddr(host)
 	if err != nil || number == 0 || notIP != nil && !hostName.MatchString(host) {
 		return server{}, errors.New("address must be HOST or HOST:PORT")
 	}
 	s := server{host: host, port: uint16(number)}
 
 	mode := "verify-full"
-	if (ip.IsLoopback() || host == "localhost") && config["ca_cert"] == "" {
+	if structs.IsLoopbackHost(host) && config["ca_cert"] == "" {
 		mode = "disable"
 	}
 	switch mode = cmp.Or(config["sslmode"], mode); mode {
