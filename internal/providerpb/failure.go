@@ -34,7 +34,7 @@ var kinds = []error{
 func KindOf(err error) Failure_Kind {
 	for kind, sentinel := range kinds {
 		if sentinel != nil && errors.Is(err, sentinel) {
-			return Failure_Kind(kind) //nolint:gosec // an index of kinds
+			return Failure_Kind(kind)
 		}
 	}
 	return Failure_KIND_UNKNOWN

@@ -25,7 +25,7 @@ func patiently[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	var throttled time.Duration
 	for pause, outages := firstPause, 0; ; pause = min(2*pause, maxPause) {
 		result, err := call()
-		wait := pause/2 + rand.N(pause) //nolint:gosec // jitter
+		wait := pause/2 + rand.N(pause)
 		switch {
 		case errors.Is(err, structs.ErrRateLimited):
 			wait = max(wait, retryAfter(err))

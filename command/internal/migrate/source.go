@@ -60,7 +60,7 @@ func (s Source) open() (*source, error) {
 	if s.Token != "" {
 		opened.header.Set("Authorization", "Bearer "+s.Token)
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: s.ServerName, InsecureSkipVerify: s.SkipVerify} //nolint:gosec // asked for, and warned of
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: s.ServerName, InsecureSkipVerify: s.SkipVerify} // asked for, and warned of
 	if s.CACert != "" {
 		pem, err := os.ReadFile(s.CACert)
 		if err != nil {

@@ -56,11 +56,11 @@ func Write(dir string, sdk SDK) (name string, err error) {
 		return "", err
 	}
 	files["main.go"], files["main_test.go"] = mainSource, testSource
-	if err := os.MkdirAll(dir, 0o777); err != nil { //nolint:gosec // source code; the umask decides
+	if err := os.MkdirAll(dir, 0o777); err != nil { // source code; the umask decides
 		return "", err
 	}
 	for file, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, file), content, 0o666); err != nil { //nolint:gosec // as above
+		if err := os.WriteFile(filepath.Join(dir, file), content, 0o666); err != nil {
 			return "", err
 		}
 	}

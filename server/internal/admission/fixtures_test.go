@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 func goBuild(dir, binary string) error {
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-buildvcs=false", "-o", binary) //nolint:noctx // shared by tests
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-buildvcs=false", "-o", binary)
 	build.Dir, build.Env = dir, append(os.Environ(), "GOPROXY=off", "GOFLAGS=-mod=readonly", "GOWORK=off")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, output)

@@ -24,7 +24,7 @@ func Lock(dir string) (io.Closer, error) {
 	}
 	if IsEmpty(dir) {
 		// A mounted volume may not be ours to change. What lies in it is private anyway.
-		_ = os.Chmod(dir, 0o700) // a directory
+		_ = os.Chmod(dir, 0o700)
 	}
 	file, err := os.OpenFile(filepath.Join(dir, lockName), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {

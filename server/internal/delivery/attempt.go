@@ -142,7 +142,7 @@ func (c *Controller) act(term context.Context, a *attempt) {
 	if a.job != "" {
 		defer c.watchJob(term, a, cancel)()
 	}
-	switch a.step { //nolint:exhaustive // resting is no attempt
+	switch a.step {
 	case claim:
 		a.adopted, a.err = c.providers.call(ctx, a.before.Destination.Provider, methodClaim, a.request, a.secrets)
 	case put:

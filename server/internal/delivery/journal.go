@@ -130,7 +130,7 @@ func postponeRotation(v *storepb.DeclaredVariable, err error, now int64) {
 // supersede makes every attempt so far count for nothing. Generations follow the
 // clock, so that they go on rising when a restore takes the journal back.
 func supersede(d *storepb.Delivery, now int64) {
-	d.Generation = max(d.Generation+1, uint64(max(now, 0)/int64(time.Millisecond))) //nolint:gosec // not negative
+	d.Generation = max(d.Generation+1, uint64(max(now, 0)/int64(time.Millisecond)))
 }
 
 // intend makes d say what must be assumed if the step's outcome is never heard.
@@ -140,7 +140,7 @@ func intend(d *storepb.Delivery, s step, now int64) {
 	}
 	supersede(d, now)
 	d.Holds = false
-	switch s { //nolint:exhaustive // the others assume nothing more
+	switch s { // the others assume nothing more
 	case claim:
 		d.Presence = possible
 		fallthrough
@@ -174,7 +174,7 @@ func conclude(d *storepb.Delivery, o outcome, now int64) (settled bool) {
 	if o.err == nil || o.changedNothing() {
 		d.QuietAt = o.before.QuietAt // this call is no longer on its way
 	}
-	switch o.step { //nolint:exhaustive // resting is no attempt
+	switch o.step {
 	case claim:
 		concludeClaim(d, o, now)
 	case put:

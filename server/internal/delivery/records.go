@@ -30,7 +30,7 @@ func digestOf(items structs.Items) []byte {
 
 // sealed stores secret, which is of plain data, as a record's.
 func sealed[T any](secret T) store.PutOption {
-	encoded, _ := json.Marshal(secret) //nolint:errchkjson // it was decoded from JSON, or is made of strings
+	encoded, _ := json.Marshal(secret) // it was decoded from JSON, or is made of strings
 	return store.WithSecret(encoded)
 }
 

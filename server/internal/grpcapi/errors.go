@@ -82,7 +82,7 @@ func conflictsOf(err error) []protoadapt.MessageV1 {
 	}
 	if many, ok := errors.AsType[*structs.TxnConflictError](err); ok {
 		for _, one := range many.Conflicts {
-			details = append(details, &rpc.Conflict{Current: fromMetadata(one.VariableMetadata), OpIndex: uint32(one.OpIndex)}) // at most 128
+			details = append(details, &rpc.Conflict{Current: fromMetadata(one.VariableMetadata), OpIndex: uint32(one.OpIndex)})
 		}
 	}
 	return details

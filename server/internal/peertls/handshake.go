@@ -166,7 +166,7 @@ func openSession(ctx context.Context, raw net.Conn, as side, certificate *tls.Ce
 		NextProtos:                  []string{protocol},
 		Certificates:                []tls.Certificate{*certificate},
 		ClientAuth:                  tls.RequireAnyClientCert,
-		InsecureSkipVerify:          true, //nolint:gosec // judge verifies the chain, once the peer has named its mode
+		InsecureSkipVerify:          true, // judge verifies the chain, once the peer has named its mode
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
 	}

@@ -73,5 +73,5 @@ func read(dir, name string) ([]byte, error) {
 func writeExecutable(path string, binary []byte) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return os.WriteFile(path, binary, 0o500) //nolint:gosec // it is meant to be run
+	return os.WriteFile(path, binary, 0o500)
 }

@@ -59,7 +59,7 @@ func parseServer(config provider.Fields) (server, error) {
 	switch mode = cmp.Or(config["sslmode"], mode); mode {
 	case "disable":
 	case "require":
-		s.tls = &tls.Config{ServerName: host, InsecureSkipVerify: true} //nolint:gosec // what this mode means in PostgreSQL
+		s.tls = &tls.Config{ServerName: host, InsecureSkipVerify: true} // what this mode means in PostgreSQL
 	case "verify-full":
 		s.tls = &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
 	default:
