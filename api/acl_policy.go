@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -34,11 +33,4 @@ func (c *Client) PutPolicy(ctx context.Context, policy structs.Policy) (structs.
 // DeletePolicy deletes an ACL policy. An absent one is no error.
 func (c *Client) DeletePolicy(ctx context.Context, name string) error {
 	return remove(ctx, c, "/v1/acl/policy/"+url.PathEscape(name))
-}
-
-// Explain tells whether an access would be allowed, and what decides it. An
-// empty namespace in the request stands for the client's.
-func (c *Client) Explain(ctx context.Context, access structs.ExplainRequest) (structs.Decision, error) {
-	access.Namespace = cmp.Or(access.Namespace, c.namespace)
-	return ask[structs.Decision](ctx, c, "/v1/acl/explain", nil, access)
 }

@@ -43,3 +43,16 @@ func (c *Client) UpdateToken(ctx context.Context, token structs.Token) (structs.
 func (c *Client) DeleteToken(ctx context.Context, accessorID string) error {
 	return remove(ctx, c, "/v1/acl/token/"+url.PathEscape(accessorID))
 }
+
+// ImportToken stores an ACL token from elsewhere with its own accessor, secret
+// and times. It replaces a token with the same accessor and secret, and fails
+// with [structs.ErrConflict] if another token has one of the two.
+func (c *Client) ImportToken(ctx context.Context, token structs.Token) (structs.Token, error) {
+	return put[structs.Token](ctx, c, "/v1/acl/tokens/import", token)
+}
+
+// RecoverToken makes a new management token for a holder of the seal key. It
+// sends no token.
+func (c *Client) RecoverToken(ctx context.Context, recovery structs.TokenRecovery) (structs.Token, error) {
+	return put[structs.Token](ctx, c.WithToken(""), "/v1/acl/recover", recovery)
+}

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/coffer/coffer/structs"
 )
@@ -116,31 +115,6 @@ func call[T any](ctx context.Context, c *Client, r request) (T, reply, error) {
 		}
 	}
 	return value, answer, err
-}
-
-func (r reply) number(header string) uint64 {
-	n, _ := strconv.ParseUint(r.header.Get(header), 10, 64) // 0 if absent
-	return n
-}
-
-func (r reply) queryMeta() structs.QueryMeta {
-	return structs.QueryMeta{
-		Index:       r.number("X-Nomad-Index"),
-		NextToken:   r.header.Get("X-Nomad-NextToken"),
-		KnownLeader: r.header.Get("X-Nomad-KnownLeader") == "true",
-		LastContact: time.Duration(r.number("X-Nomad-LastContact")) * time.Millisecond,
-	}
-}
-
-func (r reply) writeMeta() structs.WriteMeta {
-	meta := structs.WriteMeta{Index: r.number("X-Nomad-Index")}
-	for _, warning := range r.header.Values("X-Coffer-Warning") {
-		if text, err := url.PathUnescape(warning); err == nil {
-			warning = text
-		}
-		meta.Warnings = append(meta.Warnings, warning)
-	}
-	return meta
 }
 
 func formatIndex(index uint64) string { return strconv.FormatUint(index, 10) }

@@ -11,12 +11,8 @@ package api
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,10 +22,7 @@ import (
 // DefaultAddress is where a server listens unless it is told otherwise.
 const DefaultAddress = "http://127.0.0.1:4746"
 
-const (
-	defaultTimeout = 30 * time.Second
-	maxTokenSize   = 64 << 10
-)
+const defaultTimeout = 30 * time.Second
 
 // Config says how to reach a cluster. The zero value reaches a local server,
 // without a token.
@@ -113,37 +106,3 @@ func (c *Client) Addresses() []string { return slices.Clone(c.servers.addresses)
 
 // Close closes idle connections. The client remains usable.
 func (c *Client) Close() { c.servers.transport.CloseIdleConnections() }
-
-// configuredToken returns the token that was given, or is now in the file.
-func (c *Client) configuredToken() (string, error) {
-	token := c.token
-	if c.tokenFile != "" {
-		var err error
-		if token, err = readTokenFile(c.tokenFile); err != nil {
-			return "", fmt.Errorf("read the token: %w", err)
-		}
-	}
-	token = strings.TrimSpace(token)
-	if len(token) > maxTokenSize || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", structs.Errorf(structs.ErrInvalid, "the token must be one word of ASCII, at most %d bytes long", maxTokenSize)
-	}
-	return token, nil
-}
-
-func readTokenFile(name string) (string, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxTokenSize+1))
-	if err != nil {
-		return "", err
-	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	if token == "" {
-		// Going on would turn the caller into an anonymous one.
-		return "", fmt.Errorf("%s is empty", name)
-	}
-	return token, nil
-}

@@ -39,3 +39,10 @@ func (c *Client) TransferLeadership(ctx context.Context, peer string) (structs.P
 	leader, _, err := write[structs.Peer](ctx, c, http.MethodPut, "/v1/operator/transfer-leader", url.Values{"peer": {peer}}, nil)
 	return leader, err
 }
+
+// Health returns nil if one of the servers can serve a consistent read. It
+// sends no token.
+func (c *Client) Health(ctx context.Context) error {
+	_, err := get[noBody](ctx, c.WithToken(""), "/v1/status/health")
+	return err
+}

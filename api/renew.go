@@ -37,12 +37,6 @@ func noteExpiry(err error, token string) error {
 // A renewal stands in for the configured token for as long as that is original.
 type renewal struct{ original, latest string }
 
-// CurrentToken returns the token that the next request would carry.
-func (c *Client) CurrentToken() (string, error) {
-	token, err := c.configuredToken()
-	return c.renewalOf(token), err
-}
-
 func (c *Client) renewalOf(token string) string {
 	if c.renewal != nil {
 		if r := c.renewal.Load(); r != nil && r.original == token {

@@ -40,14 +40,6 @@ type request struct {
 
 func (r request) changesState() bool { return r.method != http.MethodGet && !r.repeatable }
 
-// reply is a server's answer. Of a failure, only the header is of use.
-type reply struct {
-	header http.Header
-	body   []byte
-	stream io.ReadCloser // of a download
-	size   int64         // of the stream; -1 if unknown
-}
-
 // send tries r at each server in turn, for as long as that is safe.
 func (c *Client) send(ctx context.Context, r request) (reply, error) {
 	if path.Clean(r.path) != r.path {

@@ -50,13 +50,3 @@ func (c *Client) RotateSigner(ctx context.Context, name string, rotation structs
 func (c *Client) DeleteSigner(ctx context.Context, name string) error {
 	return remove(ctx, c, signerPath(name))
 }
-
-// ReplaceAPIAuthority gives the servers that run with --tls-auto a new CA, and
-// returns its PEM. New connections, this client's too, need that from then on.
-func (c *Client) ReplaceAPIAuthority(ctx context.Context) ([]byte, error) {
-	answer, err := c.send(ctx, request{method: http.MethodPut, path: "/v1/operator/ca/replace"})
-	if err != nil {
-		return nil, err
-	}
-	return answer.body, nil
-}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/coffer/coffer/structs"
 )
@@ -23,8 +24,12 @@ func (c *Client) ChangePeerTLS(ctx context.Context, change structs.PeerTLSChange
 	return ask[structs.TrustChange](ctx, c, "/v1/operator/peer-tls", nil, change)
 }
 
-// RecoverToken makes a new management token for a holder of the seal key. It
-// sends no token.
-func (c *Client) RecoverToken(ctx context.Context, recovery structs.TokenRecovery) (structs.Token, error) {
-	return put[structs.Token](ctx, c.WithToken(""), "/v1/acl/recover", recovery)
+// ReplaceAPIAuthority gives the servers that run with --tls-auto a new CA, and
+// returns its PEM. New connections, this client's too, need that from then on.
+func (c *Client) ReplaceAPIAuthority(ctx context.Context) ([]byte, error) {
+	answer, err := c.send(ctx, request{method: http.MethodPut, path: "/v1/operator/ca/replace"})
+	if err != nil {
+		return nil, err
+	}
+	return answer.body, nil
 }

@@ -102,8 +102,3 @@ func cancelOnNewToken(ctx context.Context, cancel func(), c *Client, token strin
 		}
 	}
 }
-
-func (c *Client) hasOtherToken(old string) bool {
-	token, err := c.CurrentToken()
-	return err == nil && token != old
-}

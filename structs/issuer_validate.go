@@ -3,7 +3,6 @@ package structs
 import (
 	"crypto/x509"
 	"maps"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -136,12 +135,6 @@ func validateKeyURL(field, text string) error {
 		return Errorf(ErrInvalid, "%s must use https, or http on a loopback address", field)
 	}
 	return nil
-}
-
-// IsLoopbackHost reports whether host, which has no port, names this machine.
-func IsLoopbackHost(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
 func (i Issuer) validateNamespaces() error {

@@ -1,6 +1,9 @@
 package structs
 
-import "strings"
+import (
+	"net/netip"
+	"strings"
+)
 
 const (
 	maxNameLength        = 128
@@ -25,22 +28,13 @@ func isNameRune(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-'
 }
 
-func validateLength(field, text string, limit int) error {
-	if len(text) > limit {
-		return Errorf(ErrInvalid, "%s has %d bytes; the limit is %d", field, len(text), limit)
-	}
-	return nil
-}
-
 // isNamespaceGlob reports whether some namespace could match glob.
 func isNamespaceGlob(glob string) bool {
 	return ValidateName("namespace", strings.ReplaceAll(glob, "*", "x")) == nil
 }
 
-// sizeOf counts the bytes of names and values.
-func sizeOf(fields map[string]string) (size int) {
-	for name, value := range fields {
-		size += len(name) + len(value)
-	}
-	return size
+// IsLoopbackHost reports whether host, which has no port, names this machine.
+func IsLoopbackHost(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
 }

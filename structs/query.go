@@ -51,12 +51,3 @@ type WriteMeta struct {
 	// Warnings come from policy packs: advice, and items that were mended.
 	Warnings []string `json:",omitempty"`
 }
-
-// Revision is the part that every stored object other than a variable has. The
-// server sets it, and ignores it in a request.
-type Revision struct {
-	CreateIndex uint64
-	ModifyIndex uint64
-	// Hash changes when the object does.
-	Hash []byte
-}

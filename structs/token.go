@@ -61,3 +61,10 @@ type BootstrapRequest struct {
 	// not come straight from loopback needs it.
 	SealProof string `json:",omitempty"`
 }
+
+// TokenRecovery asks for a management token on the strength of the seal key.
+type TokenRecovery struct {
+	// SealProofs has a proof for each key that the caller holds. One must be of
+	// the key in force.
+	SealProofs []string
+}

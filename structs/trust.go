@@ -60,10 +60,3 @@ type PeerTLSChange struct {
 	// Apply starts the change. Without it the reply is only a plan.
 	Apply bool
 }
-
-// TokenRecovery asks for a management token on the strength of the seal key.
-type TokenRecovery struct {
-	// SealProofs has a proof for each key that the caller holds. One must be of
-	// the key in force.
-	SealProofs []string
-}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/coffer/coffer/structs"
+)
+
+const maxTokenSize = 64 << 10
+
+// CurrentToken returns the token that the next request would carry.
+func (c *Client) CurrentToken() (string, error) {
+	token, err := c.configuredToken()
+	return c.renewalOf(token), err
+}
+
+func (c *Client) hasOtherToken(old string) bool {
+	token, err := c.CurrentToken()
+	return err == nil && token != old
+}
+
+// configuredToken returns the token that was given, or is now in the file.
+func (c *Client) configuredToken() (string, error) {
+	token := c.token
+	if c.tokenFile != "" {
+		var err error
+		if token, err = readTokenFile(c.tokenFile); err != nil {
+			return "", fmt.Errorf("read the token: %w", err)
+		}
+	}
+	token = strings.TrimSpace(token)
+	if len(token) > maxTokenSize || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", structs.Errorf(structs.ErrInvalid, "the token must be one word of ASCII, at most %d bytes long", maxTokenSize)
+	}
+	return token, nil
+}
+
+func readTokenFile(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxTokenSize+1))
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	if token == "" {
+		// Going on would turn the caller into an anonymous one.
+		return "", fmt.Errorf("%s is empty", name)
+	}
+	return token, nil
+}

@@ -1,0 +1,45 @@
+package structs
+
+import (
+	"maps"
+	"slices"
+)
+
+// Patch changes some items of a variable and leaves the others.
+type Patch struct {
+	// Items maps a name to its new value, or to nil to remove it.
+	Items map[string]*string
+	// Binary names those of the new values that are base64.
+	Binary []string `json:",omitempty"`
+}
+
+// Apply returns c as p changes it. It leaves c alone.
+func (p Patch) Apply(c Content) Content {
+	result := Content{Items: make(Items, len(c.Items)+len(p.Items)), Binary: slices.Clone(p.Binary)}
+	maps.Copy(result.Items, c.Items)
+	for name, value := range p.Items {
+		if value == nil {
+			delete(result.Items, name)
+		} else {
+			result.Items[name] = *value
+		}
+	}
+	for _, name := range c.Binary {
+		if _, replaced := p.Items[name]; !replaced {
+			result.Binary = append(result.Binary, name)
+		}
+	}
+	slices.Sort(result.Binary)
+	return result
+}
+
+// Validate reports every mistake that p has whatever it is applied to.
+func (p Patch) Validate() error {
+	if len(p.Items) == 0 {
+		return Errorf(ErrInvalid, "a patch needs at least one item to set or remove, and Items is empty")
+	}
+	if set := p.Apply(Content{}); len(set.Items) > 0 || len(set.Binary) > 0 {
+		return set.Validate()
+	}
+	return nil
+}
