@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -47,19 +45,4 @@ func (c Config) ownNames() []string {
 		_, err := certs.ParseNames([]string{name})
 		return err != nil || net.ParseIP(name).IsUnspecified()
 	})
-}
-
-func (c Config) validateAutoTLS() error {
-	switch {
-	case !c.TLSAuto && len(c.TLSNames) > 0:
-		return errors.New("--tls-name needs --tls-auto")
-	case c.TLSAuto && (c.TLSCert != "" || c.TLSClientCA != ""):
-		return errors.New("--tls-auto cannot be combined with --tls-cert or --tls-client-ca")
-	case c.TLSAuto && c.Dev:
-		return errors.New("--tls-auto keeps its CA in a data directory, which --dev does not have")
-	}
-	if _, err := certs.ParseNames(c.TLSNames); err != nil {
-		return fmt.Errorf("--tls-name: %w", err)
-	}
-	return nil
 }

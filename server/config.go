@@ -2,12 +2,14 @@ package server
 
 import (
 	"cmp"
-	"net"
+	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/coffer/coffer/server/internal/certs"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -161,7 +163,17 @@ func (c Config) validate() error {
 
 func (c Config) hasTLS() bool { return c.TLSCert != "" || c.TLSAuto }
 
-func isLoopback(listener net.Listener) bool {
-	address, ok := listener.Addr().(*net.TCPAddr)
-	return ok && address.IP.IsLoopback()
+func (c Config) validateAutoTLS() error {
+	switch {
+	case !c.TLSAuto && len(c.TLSNames) > 0:
+		return errors.New("--tls-name needs --tls-auto")
+	case c.TLSAuto && (c.TLSCert != "" || c.TLSClientCA != ""):
+		return errors.New("--tls-auto cannot be combined with --tls-cert or --tls-client-ca")
+	case c.TLSAuto && c.Dev:
+		return errors.New("--tls-auto keeps its CA in a data directory, which --dev does not have")
+	}
+	if _, err := certs.ParseNames(c.TLSNames); err != nil {
+		return fmt.Errorf("--tls-name: %w", err)
+	}
+	return nil
 }

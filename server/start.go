@@ -130,11 +130,6 @@ func (s *Server) startStore(_ context.Context, p *parts) error {
 	return nil
 }
 
-// whileLeader runs a controller for each term that this server leads.
-func (s *Server) whileLeader(p *parts, run func(context.Context)) {
-	s.background(func(ctx context.Context) { p.store.Node.WhileLeader(ctx, run) })
-}
-
 func (s *Server) startService(ctx context.Context, p *parts) error {
 	cfg := p.cfg
 	p.issuers = issuer.NewVerifier(cfg.IssuerDir, cfg.Logger.Named("issuer"))
@@ -164,15 +159,5 @@ func (s *Server) startService(ctx context.Context, p *parts) error {
 	if err := p.service.EnsureBootstrapped(ctx, cfg.InitialToken); err != nil {
 		return fmt.Errorf("make the first token: %w", err)
 	}
-	return nil
-}
-
-func (s *Server) startDeliveries(_ context.Context, p *parts) error {
-	p.deliveries = delivery.New(delivery.Config{
-		Store: p.store, Service: p.service, Issuers: p.issuers, Audit: s.audit,
-		ProviderDir: p.cfg.ProviderDir, Logger: p.cfg.Logger.Named("delivery"),
-	})
-	s.closeOnShutdown(p.deliveries)
-	s.whileLeader(p, p.deliveries.Run)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"net"
 
 	"github.com/coffer/coffer/server/internal/rollover"
-	"github.com/coffer/coffer/server/internal/snapshots"
 	"github.com/coffer/coffer/server/internal/weakness"
 )
 
@@ -29,16 +28,7 @@ func (s *Server) startTrust(_ context.Context, p *parts) error {
 	return nil
 }
 
-func (s *Server) startSnapshots(_ context.Context, p *parts) error {
-	cfg := p.cfg
-	p.snapshots = snapshots.New(p.store, p.trust, p.rollover)
-	if cfg.SnapshotDir == "" {
-		return nil
-	}
-	schedule := snapshots.Schedule{Dir: cfg.SnapshotDir, Interval: cfg.SnapshotInterval, Retain: cfg.SnapshotRetain}
-	if err := schedule.Prepare(); err != nil {
-		return err
-	}
-	s.background(func(ctx context.Context) { p.snapshots.Run(ctx, schedule, cfg.Logger.Named("snapshots")) })
-	return nil
+func isLoopback(listener net.Listener) bool {
+	address, ok := listener.Addr().(*net.TCPAddr)
+	return ok && address.IP.IsLoopback()
 }

@@ -2,7 +2,6 @@ package certs
 
 import (
 	"crypto/tls"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"sync"
@@ -21,18 +20,6 @@ const (
 	apiCAValidity   = structs.Duration(20 * 365 * 24 * time.Hour)
 	apiLeafValidity = structs.Duration(72 * time.Hour)
 )
-
-// Encode returns both halves in PEM.
-func (p Pair) Encode() []byte { return append(p.CertificatePEM(), p.KeyPEM...) }
-
-// DecodePair is the inverse of [Pair.Encode].
-func DecodePair(text []byte) (Pair, error) {
-	parsed, err := tls.X509KeyPair(text, text)
-	_, key := pem.Decode(text)
-	return Pair{parsed.Leaf, key}, err
-}
-
-func (p Pair) usable(now time.Time) bool { return p.Certificate != nil && !expired(p.Certificate, now) }
 
 // APIAuthorityRecord returns the record that holds the API's CA, or nil.
 func APIAuthorityRecord(records state.Reader) *state.Record {

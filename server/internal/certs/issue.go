@@ -18,23 +18,6 @@ import (
 
 const maxCommonName = 64
 
-// Pair is a certificate with its private key.
-type Pair struct {
-	Certificate *x509.Certificate
-	// KeyPEM is PKCS #8.
-	KeyPEM []byte
-}
-
-// CertificatePEM returns the public half.
-func (p Pair) CertificatePEM() []byte { return encodeCertificate(p.Certificate) }
-
-// TLS parses the key, and checks that it is the certificate's.
-func (p Pair) TLS() (tls.Certificate, error) { return tls.X509KeyPair(p.CertificatePEM(), p.KeyPEM) }
-
-func encodeCertificate(cert *x509.Certificate) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})
-}
-
 // request is what a leaf is to say, and for how long.
 type request struct {
 	names []Name

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/coffer/coffer/acl"
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/store"
@@ -73,25 +71,6 @@ func PutSigner(tx *store.Tx, s structs.Signer, now time.Time) error {
 	}
 	_, err := renewSigner(tx, s.Name, now)
 	return err
-}
-
-// declare writes body unless it is there already, or would be one too many.
-func declare[T proto.Message](tx *store.Tx, id string, body T, limit int, plural string) error {
-	old, exists := state.Get[T](tx, id)
-	if exists && proto.Equal(old.Value, body) {
-		return nil
-	}
-	if !exists {
-		count := 0
-		for range state.List[T](tx.View, "") { // unchecked, or creations could not run side by side
-			count++
-		}
-		if count >= limit {
-			return structs.Errorf(structs.ErrInvalid, "there are %d %s already, which is the limit", count, plural)
-		}
-	}
-	store.Put(tx, id, body)
-	return nil
 }
 
 // DeleteSigner removes a signer that no certificate uses, and its keys.
@@ -224,31 +203,4 @@ func (s *signer) permits(c *certificate) error {
 // AllowsNamespace reports whether one of a signer's globs matches.
 func AllowsNamespace(globs []string, namespace string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return acl.Match(glob, namespace) })
-}
-
-// storedLifetime is the part that a stored signer and certificate share.
-type storedLifetime interface {
-	GetValidity() int64
-	GetRefresh() int64
-	GetRefreshOnlyWhenExpired() bool
-}
-
-func lifetimeOf(l storedLifetime) structs.Lifetime {
-	return structs.Lifetime{
-		Validity: structs.Duration(l.GetValidity()), Refresh: structs.Duration(l.GetRefresh()), RefreshOnlyWhenExpired: l.GetRefreshOnlyWhenExpired(),
-	}
-}
-
-func fromNanos(nanos int64) time.Time {
-	if nanos == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, nanos).UTC()
-}
-
-func toNanos(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixNano()
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/coffer/coffer/internal/plugin"
 	"github.com/coffer/coffer/internal/scrub"
 	"github.com/coffer/coffer/sdk/provider"
-	"github.com/coffer/coffer/server/internal/delivery/postgres"
-	"github.com/coffer/coffer/server/internal/delivery/vault"
 	"github.com/coffer/coffer/server/internal/pluginhost"
 	"github.com/coffer/coffer/structs"
 )
@@ -40,8 +38,6 @@ type driver interface {
 	// call needs a context with a deadline. secrets are those in r.
 	call(ctx context.Context, m method, r provider.Request, secrets *scrub.Scrubber) (adopted bool, err error)
 }
-
-var builtIns = map[string]provider.Provider{"postgres": postgres.Provider{}, "vault": vault.Provider{}}
 
 // providers finds a provider by name, and starts a plugin when it is first needed.
 type providers struct {
@@ -107,32 +103,3 @@ func (p *providers) call(ctx context.Context, name string, m method, r provider.
 }
 
 var errCannotCancel = structs.Errorf(errors.ErrUnsupported, "unsupported: the provider cannot cancel a running job, which ends at its timeout")
-
-type builtIn struct{ provider provider.Provider }
-
-func (b builtIn) describe(context.Context) (provider.Schema, bool, error) {
-	_, cancels := b.provider.(provider.Canceler)
-	return b.provider.Schema(), cancels, nil
-}
-
-func (b builtIn) locate(_ context.Context, config, target provider.Fields) (provider.Location, error) {
-	return b.provider.Locate(config, target)
-}
-
-func (b builtIn) call(ctx context.Context, m method, r provider.Request, _ *scrub.Scrubber) (bool, error) {
-	switch m {
-	case methodClaim:
-		return b.provider.Claim(ctx, r)
-	case methodPut:
-		return false, b.provider.Put(ctx, r)
-	case methodVerify:
-		return false, b.provider.Verify(ctx, r)
-	case methodRemove:
-		return false, b.provider.Remove(ctx, r)
-	case methodCancel:
-		if canceler, ok := b.provider.(provider.Canceler); ok {
-			return false, canceler.Cancel(ctx, r)
-		}
-	}
-	return false, errors.ErrUnsupported
-}
