@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// ProofWindow is how far the time of a proof may lie from the verifier's clock.
-const ProofWindow = 5 * time.Minute
+// proofWindow is how far the time of a proof may lie from the verifier's clock.
+const proofWindow = 5 * time.Minute
 
 // ForRecovery is the purpose of a proof that asks for a new management token.
 const ForRecovery = "recover a management token"
@@ -42,9 +42,9 @@ func (s *Set) Verify(proof, purpose string, now time.Time) (keyID string, err er
 	if err != nil || !hmac.Equal([]byte(fields[3]), []byte(want)) {
 		return "", errors.New("the proof of the seal key is not valid for this request")
 	}
-	if age := now.Sub(time.Unix(seconds, 0)).Abs(); age > ProofWindow {
+	if age := now.Sub(time.Unix(seconds, 0)).Abs(); age > proofWindow {
 		return "", fmt.Errorf("the proof of the seal key is dated %s from the server's time, and the limit is %s: check both clocks",
-			age.Round(time.Second), ProofWindow)
+			age.Round(time.Second), proofWindow)
 	}
 	return key.id, nil
 }

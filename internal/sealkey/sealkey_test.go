@@ -67,7 +67,7 @@ func TestWrap(t *testing.T) {
 func TestProof(t *testing.T) {
 	key, now := Generate(), time.Unix(1e9, 0)
 	set, proof := NewSet(Generate(), key), key.Prove("this", now)
-	if id, err := set.Verify(proof, "this", now.Add(-ProofWindow)); id != key.ID() || err != nil {
+	if id, err := set.Verify(proof, "this", now.Add(-proofWindow)); id != key.ID() || err != nil {
 		t.Fatalf("verified %q, %v", id, err)
 	}
 	for _, c := range []struct{ proof, words string }{

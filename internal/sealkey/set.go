@@ -83,7 +83,7 @@ func (s *Set) Lookup(id string) (Key, bool) {
 
 // Unwrap is [Key.Unwrap] with the key that wrapped names.
 func (s *Set) Unwrap(wrapped, context []byte) ([]byte, error) {
-	id, err := WrappedBy(wrapped)
+	id, err := wrappedBy(wrapped)
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +100,4 @@ func (s *Set) Origin() string {
 		return "the seal keys given"
 	}
 	return s.source.String()
-}
-
-// File returns the path of the key file, or "" for any other source.
-func (s *Set) File() string {
-	if s.source == nil {
-		return ""
-	}
-	return s.source.File
 }

@@ -23,7 +23,7 @@ func (k Key) Wrap(plain, context []byte) []byte {
 
 // Unwrap is the inverse of [Key.Wrap].
 func (k Key) Unwrap(wrapped, context []byte) ([]byte, error) {
-	id, err := WrappedBy(wrapped)
+	id, err := wrappedBy(wrapped)
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +38,8 @@ func (k Key) Unwrap(wrapped, context []byte) ([]byte, error) {
 	return plain, nil
 }
 
-// WrappedBy returns the ID of the key that a result of [Key.Wrap] names.
-func WrappedBy(wrapped []byte) (keyID string, err error) {
+// wrappedBy returns the ID of the key that a result of [Key.Wrap] names.
+func wrappedBy(wrapped []byte) (keyID string, err error) {
 	if len(wrapped) > 0 && wrapped[0] != wrapVersion {
 		return "", fmt.Errorf("sealed data has version %d, which this coffer does not know", wrapped[0])
 	}

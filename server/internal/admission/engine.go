@@ -24,14 +24,14 @@ import (
 	"github.com/coffer/coffer/state"
 )
 
-// DefaultTimeout is how long a pack has to answer about one write.
-const DefaultTimeout = 3 * time.Second
+// defaultTimeout is how long a pack has to answer about one write.
+const defaultTimeout = 3 * time.Second
 
 // Config sets up an [Engine].
 type Config struct {
 	// Dir holds the packs' binaries. Without it, only the built-in pack can run.
 	Dir string
-	// Timeout is [DefaultTimeout] if zero.
+	// Timeout is [defaultTimeout] if zero.
 	Timeout time.Duration
 	Store   *store.Store
 	Logger  hclog.Logger
@@ -59,7 +59,7 @@ type sharedPlugin struct {
 
 // New returns an Engine, which is of use while [Engine.Run] runs.
 func New(cfg Config) *Engine {
-	cfg.Timeout = cmp.Or(cfg.Timeout, DefaultTimeout)
+	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	return &Engine{cfg: cfg, builtIn: policypb.Local(hygiene.Pack()), shared: map[binary]*sharedPlugin{}}
 }
 

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// Manager is the ManagedBy of a certificate's variable.
-	Manager = "certificates"
+	// manager is the ManagedBy of a certificate's variable.
+	manager = "certificates"
 
 	maxCertificates = 10000
 )
@@ -147,7 +147,7 @@ func DeleteCertificate(tx *store.Tx, key structs.Key) error {
 	store.Delete[*storepb.Certificate](tx, ID(key))
 	store.Delete[*storepb.IssuedLeaf](tx, ID(key))
 	store.Delete[*storepb.RotationFault](tx, ID(key))
-	tx.PurgeVariable(key, Manager)
+	tx.PurgeVariable(key, manager)
 	return nil
 }
 
@@ -185,7 +185,7 @@ func (c *certificate) update(tx *store.Tx, s *signer) error {
 		structs.CertificateItem: string(leaf.CertificatePEM()),
 		structs.PrivateKeyItem:  string(leaf.KeyPEM),
 		structs.BundleItem:      string(s.bundle.pem()),
-	}}, Manager)
+	}}, manager)
 	store.Put(tx, ID(c.Key()), &storepb.IssuedLeaf{Certificate: leaf.Certificate.Raw, BundleSha256: s.bundle.digest()})
 	return nil
 }

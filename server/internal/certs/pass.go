@@ -173,7 +173,7 @@ func (p *pass) beginGrace(ctx context.Context, handedOut *Inspector) error {
 }
 
 func (p *pass) commit(ctx context.Context, build func(*store.Tx) error) error {
-	_, err := p.store.Update(ctx, Manager, build)
+	_, err := p.store.Update(ctx, manager, build)
 	return err
 }
 

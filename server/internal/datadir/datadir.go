@@ -22,7 +22,7 @@ func Lock(dir string) (io.Closer, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-	if IsEmpty(dir) {
+	if isEmpty(dir) {
 		// A mounted volume may not be ours to change. What lies in it is private anyway.
 		_ = os.Chmod(dir, 0o700)
 	}
@@ -37,8 +37,8 @@ func Lock(dir string) (io.Closer, error) {
 	return file, nil
 }
 
-// IsEmpty reports whether no server has stored anything in dir.
-func IsEmpty(dir string) bool {
+// isEmpty reports whether no server has stored anything in dir.
+func isEmpty(dir string) bool {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return errors.Is(err, fs.ErrNotExist)
@@ -57,7 +57,7 @@ func LoadSealKey(ctx context.Context, dir string, source sealkey.Source, joining
 	switch {
 	case source.File == "" || !errors.Is(err, fs.ErrNotExist):
 		return keys, false, err
-	case !IsEmpty(dir):
+	case !isEmpty(dir):
 		return nil, false, fmt.Errorf("the seal key file %s is missing, and the data in %s opens only with the key that was in it", source.File, dir)
 	case joining:
 		return nil, false, fmt.Errorf("the seal key file %s is missing: every server of a cluster needs a copy of the same one (\"coffer operator seal generate\" prints a new key)", source.File)

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/state"
@@ -16,15 +14,6 @@ import (
 
 // maxIssuers bounds the work that a JWT not seen before can cause.
 const maxIssuers = 256
-
-// Get returns the named issuer. It shares its lists with the stored record.
-func Get(r state.Reader, name string) (structs.Issuer, error) {
-	record, ok := state.Get[*storepb.Issuer](r, name)
-	if !ok {
-		return structs.Issuer{}, notFound(name)
-	}
-	return Decode(record), nil
-}
 
 // List returns the issuers by name.
 func List(r state.Reader) []structs.Issuer {
@@ -96,9 +85,6 @@ func checkAmong(stored []structs.Issuer, iss *structs.Issuer) error {
 func notFound(name string) error {
 	return structs.Errorf(structs.ErrNotFound, "issuer %.128q not found", name)
 }
-
-// Equal reports whether a and b would be stored alike.
-func Equal(a, b structs.Issuer) bool { return a.Name == b.Name && proto.Equal(encode(&a), encode(&b)) }
 
 func encode(iss *structs.Issuer) *storepb.Issuer {
 	body := &storepb.Issuer{

@@ -17,9 +17,9 @@ const (
 	maxMessageSize   = 4 << 10
 )
 
-// ErrRefused matches the error of a handshake in which either side turned the
+// errRefused matches the error of a handshake in which either side turned the
 // other down, as opposed to one that broke off.
-var ErrRefused = errors.New("refused")
+var errRefused = errors.New("refused")
 
 // After TLS, the sides exchange a hello and then a verdict.
 type (
@@ -97,11 +97,11 @@ func (t *Trust) handshake(ctx context.Context, raw net.Conn, as side) (*tls.Conn
 	theirs, err := exchange(s, ours)
 	switch {
 	case refusal != nil:
-		return nil, fmt.Errorf("peer %w: %w", ErrRefused, refusal)
+		return nil, fmt.Errorf("peer %w: %w", errRefused, refusal)
 	case err != nil:
 		return nil, fmt.Errorf("peer handshake: %w", err)
 	case theirs.Refusal != "":
-		return nil, fmt.Errorf("%w by the peer, which says: %q", ErrRefused, theirs.Refusal)
+		return nil, fmt.Errorf("%w by the peer, which says: %q", errRefused, theirs.Refusal)
 	}
 	return s.conn, nil
 }

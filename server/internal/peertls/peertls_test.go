@@ -94,8 +94,8 @@ func wantRefused(t *testing.T, a, b *Trust, words string) {
 	e3, e4 := connect(t, b, a)
 	for _, err := range []error{e1, e2, e3, e4} {
 		wantError(t, err, words)
-		if !errors.Is(err, ErrRefused) {
-			t.Errorf("%v is not ErrRefused", err)
+		if !errors.Is(err, errRefused) {
+			t.Errorf("%v is not errRefused", err)
 		}
 	}
 }
