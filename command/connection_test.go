@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coffer/coffer/internal/coffertest"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -42,6 +43,19 @@ func TestWhichTokenIsSentWhere(t *testing.T) {
 		u.with(strings.Fields(test.env)...).run(append([]string{"whoami", "-t", "{{.Name}}"}, strings.Fields(test.flags)...)...).prints(test.want)
 	}
 	u.with("COFFER_TOKEN=env", "COFFER_TOKEN_FILE="+file).fail("whoami").says("both")
+}
+
+func TestOnlyALoneSilentAddressSuggestsStartingAServer(t *testing.T) {
+	t.Parallel()
+	leaderless := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "no leader", http.StatusServiceUnavailable)
+	}))
+	t.Cleanup(leaderless.Close)
+	const hint = "Start a server"
+	down, u := "http://"+coffertest.FreeAddr(t), newUser(t)
+	u.fail("whoami", "--address", down).says("cannot reach", hint)
+	u.fail("whoami", "--address", leaderless.URL).says("no leader").hides(hint)
+	u.fail("whoami", "--address", down+","+leaderless.URL).says("cannot reach", "no leader").hides(hint)
 }
 
 func TestMistakesAreNamedBeforeAnyRequestAndRepeatNoSecret(t *testing.T) {

@@ -77,6 +77,10 @@ func (c *cli) hintFor(err error) string {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return "That server does not use TLS. If it is not meant to, start its address with http://."
 	}
+	// Several addresses are a cluster: others of it may have answered, and a new server would not mend it.
+	if client := c.connection.client; client == nil || len(client.Addresses()) > 1 {
+		return ""
+	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && errors.Is(err, structs.ErrUnavailable) {
 		return `Start a server with "coffer server", or set COFFER_ADDR to the address of one.`
 	}
