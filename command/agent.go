@@ -15,7 +15,8 @@ func (c *cli) agentCommand() *cobra.Command {
 --dir; or render templates. Files are private from their first byte, and those in
 --dir all switch together. If the servers go away, the last good files stay.
 
-A workload needs only its JWT. Any other path needs the capability read.`,
+A workload needs only its JWT. Any other path needs the capability read, and is
+looked up in the workload's namespace unless another is given.`,
 		Example: `  coffer agent --dir /run/secrets
   coffer agent --path web/tls --dir /run/tls --reload 'nginx -s reload'
   coffer agent --once --template db.conf.tmpl:/etc/app/db.conf`,

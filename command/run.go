@@ -21,7 +21,8 @@ item. The command does not get coffer's token.
 Signals are passed on, and the exit status is the command's. If the servers go
 away, the command keeps running.
 
-A workload needs only its JWT. Any other path needs the capability read.`,
+A workload needs only its JWT. Any other path needs the capability read, and is
+looked up in the workload's namespace unless another is given.`,
 		Example: `  coffer run -- ./server
   coffer run --path app/db --on-change restart -- ./server
   PASSWORD=coffer://app/db#password coffer run --mask -- ./migrate`,

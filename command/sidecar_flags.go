@@ -46,6 +46,7 @@ func (f *sidecarFlags) config(cmd *cobra.Command, client *api.Client) (sidecar.C
 	if err != nil {
 		return cfg, err
 	}
+	cfg.PreferOwnNamespace = connection.Namespace == ""
 	if f.saveToken {
 		cfg.SaveToken = connection.TokenFile
 	}

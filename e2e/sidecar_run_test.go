@@ -3,10 +3,13 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/e2e/internal/harness"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -46,6 +49,52 @@ func TestRunResolvesReferencesOrNamesThem(t *testing.T) {
 	w.wantOutput(both.MustRun("run", "sh", "-c", `echo $X $Y`), "here there\n")
 	bad := []string{"X=coffer://shared/db#absent", "Y=coffer://shared/absent#user", "Z=coffer://private#user"}
 	w.wantRefusal(w.WithEnv(bad...).Run("run", "echo", "started"), append(bad, "not found", "denied")...)
+}
+
+func TestSidecarLooksForPathsInTheWorkloadsOwnNamespace(t *testing.T) {
+	w := newWorkplace(t, structs.Items{"A": "1"})
+	admin := w.admin
+	enter := func(namespace string) {
+		w.admin = admin.InNamespace(namespace)
+		w.check(w.admin.PutNamespace(t.Context(), structs.Namespace{Name: namespace}))
+		w.put("shared/db", structs.Items{"user": namespace})
+		_, err := w.admin.PutPolicy(t.Context(), structs.Policy{
+			Name: namespace, JobACL: &structs.JobACL{Namespace: namespace, JobID: "web"},
+			Rules: `namespace "*" { variables { path "shared/*" { capabilities = ["read"] } } }`,
+		})
+		w.check(err)
+		w.register(structs.WorkloadSpec{Job: "web"})
+	}
+	enter("default")
+	enter("prod")
+	w.write("in", `{{item "shared/db" "user"}} {{range list "shared/"}}{{.Namespace}}{{end}}`)
+	cli := w.WithEnv("X=coffer://shared/db#user", "Y=coffer://shared/db?namespace=default#user")
+	show := []string{
+		"run", "--cache", "cache", "--cache-key-file", "key", "--no-own-items", "--path", "shared/db", "--template", "in:rendered",
+		"sh", "-c", `echo $user $X $(cat rendered) $Y`,
+	}
+	w.wantOutput(cli.WithEnv("COFFER_NAMESPACE=default").MustRun(show...), "default default default default default\n")
+	w.wantOutput(cli.MustRun(show...), "prod prod prod prod default\n")
+	w.server.Pause()
+	w.wantOutput(cli.MustRun(show...), "prod prod prod prod default\n")
+	w.server.Kill()
+	w.wantOutput(cli.MustRun(show...), "prod prod prod prod default\n")
+	w.server.Start()
+	admin.Close()
+
+	w.Start("agent", "--path", "shared/db", "--dir", "out")
+	w.await("out/user", "prod")
+	enter("staging")
+	w.await("out/user", "staging")
+
+	w.register(structs.WorkloadSpec{Job: "web", TTL: structs.Duration(time.Second)})
+	harness.Eventually(t, func() error {
+		if result := cli.Run(show...); !strings.Contains(result.Stderr, "expired") {
+			return fmt.Errorf("the token has yet to expire: %+v", result)
+		}
+		return nil
+	})
+	w.read("cache") // only a revocation erases it
 }
 
 func TestRunSaysWhyItDoesNotStart(t *testing.T) {

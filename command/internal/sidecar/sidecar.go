@@ -43,6 +43,9 @@ type Config struct {
 	// Each may end in "?namespace=NAME".
 	Paths      []string
 	NoOwnItems bool
+	// PreferOwnNamespace puts a workload's own namespace in place of the client's,
+	// for every path that names none.
+	PreferOwnNamespace bool
 
 	// Dir, unless empty, gets a file for each item.
 	Dir string
@@ -98,6 +101,7 @@ func newSidecar(ctx context.Context, cfg Config, env *environment) (_ *sidecar, 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.client = cfg.Client.KeepRenewed(ctx, renewalReporter(cfg.SaveToken, cfg.Logger))
 	s.sources = newSources(ctx, s.client, s.cache.load(s.identity()))
+	s.sources.preferOwnNamespace = cfg.PreferOwnNamespace
 	if cfg.HealthAddress != "" {
 		if err := s.health.serve(ctx, cfg.HealthAddress, cfg.Logger); err != nil {
 			s.close()

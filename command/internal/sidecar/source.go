@@ -15,9 +15,10 @@ import (
 
 // The kinds of source. They are stored in the cache.
 const (
-	kindOwn      = "own"
-	kindVariable = "variable"
-	kindListing  = "listing"
+	kindOwn       = "own"
+	kindVariable  = "variable"
+	kindListing   = "listing"
+	kindNamespace = "namespace"
 )
 
 // sourceKey names something to read from the servers.
@@ -26,12 +27,17 @@ type sourceKey struct {
 	structs.Key
 }
 
-var ownKey = sourceKey{Kind: kindOwn}
+var (
+	ownKey       = sourceKey{Kind: kindOwn}
+	namespaceKey = sourceKey{Kind: kindNamespace}
+)
 
 func (k sourceKey) String() string {
 	switch k.Kind {
 	case kindOwn:
 		return "the workload's own items"
+	case kindNamespace:
+		return "the workload's namespace"
 	case kindListing:
 		return "the listing of " + k.Key.String()
 	}
@@ -40,9 +46,10 @@ func (k sourceKey) String() string {
 
 // An answer is what the servers said of a source.
 type answer struct {
-	Found   bool
-	Content structs.Content            `json:",omitzero"`
-	Listing []structs.VariableMetadata `json:",omitempty"`
+	Found     bool
+	Content   structs.Content            `json:",omitzero"`
+	Listing   []structs.VariableMetadata `json:",omitempty"`
+	Namespace string                     `json:",omitempty"`
 	// Confirmed is when they last said so; zero if they never have.
 	Confirmed time.Time
 }
@@ -70,24 +77,34 @@ type source struct {
 func startSource(ctx context.Context, client *api.Client, key sourceKey, notify func()) *source {
 	s := &source{key: key, started: time.Now()}
 	ctx, s.stop = context.WithCancel(ctx)
+	report := func(err error) {
+		if err == nil || isRevocation(err) {
+			s.revoked.Store(err != nil)
+		}
+		notify()
+	}
 	switch key.Kind {
+	case kindNamespace:
+		var own ownNamespace
+		s.read = own.read
+		go own.follow(ctx, client, report)
 	case kindOwn:
-		attach(ctx, s, notify, client.WatchSelfVariables(ctx), func(own structs.SelfVariables) answer {
+		attach(ctx, s, report, client.WatchSelfVariables(ctx), func(own structs.SelfVariables) answer {
 			return answer{Content: structs.Content{Items: own.Items, Binary: own.Binary}}
 		})
 	case kindListing:
-		attach(ctx, s, notify, client.InNamespace(key.Namespace).WatchVariables(ctx, key.Path), func(listing []structs.VariableMetadata) answer {
+		attach(ctx, s, report, client.InNamespace(key.Namespace).WatchVariables(ctx, key.Path), func(listing []structs.VariableMetadata) answer {
 			return answer{Listing: listing}
 		})
 	default:
-		attach(ctx, s, notify, client.InNamespace(key.Namespace).WatchVariable(ctx, key.Path), func(v structs.Variable) answer {
+		attach(ctx, s, report, client.InNamespace(key.Namespace).WatchVariable(ctx, key.Path), func(v structs.Variable) answer {
 			return answer{Content: v.Content}
 		})
 	}
 	return s
 }
 
-func attach[T any](ctx context.Context, s *source, notify func(), live *api.Live[T], convert func(T) answer) {
+func attach[T any](ctx context.Context, s *source, report func(error), live *api.Live[T], convert func(T) answer) {
 	s.read = func() (answer, error) {
 		reading, _ := live.Current()
 		a := convert(reading.Value)
@@ -97,10 +114,7 @@ func attach[T any](ctx context.Context, s *source, notify func(), live *api.Live
 	go func() {
 		for ctx.Err() == nil {
 			reading, changed := live.Current()
-			if reading.Err == nil || isRevocation(reading.Err) {
-				s.revoked.Store(reading.Err != nil)
-			}
-			notify()
+			report(reading.Err)
 			select {
 			case <-changed:
 			case <-ctx.Done():

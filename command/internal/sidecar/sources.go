@@ -35,6 +35,9 @@ type sources struct {
 	all    map[sourceKey]*source
 	// cached stands in, during an outage, for sources that never had an answer.
 	cached recollection
+	// preferOwnNamespace is [Config.PreferOwnNamespace]; hasACLToken is what the
+	// token was when it could last be read.
+	preferOwnNamespace, hasACLToken bool
 
 	changed chan struct{}
 	// revision counts the changes of all sources; snapshot is that of this pass.
@@ -166,7 +169,7 @@ func (ss *sources) readerFor(output string) *reader { return &reader{sources: ss
 func (r *reader) succeeded() { r.sources.needs[r.output] = r.keys }
 
 // read returns a source that has an answer, however old. An empty namespace in
-// key is the client's.
+// key is the default one.
 func (r *reader) read(key sourceKey) (*source, error) {
 	return r.readSecretly(key, func() bool { return false })
 }
@@ -174,8 +177,11 @@ func (r *reader) read(key sourceKey) (*source, error) {
 // readSecretly is read for a path that messages may have to leave out.
 func (r *reader) readSecretly(key sourceKey, isSecret func() bool) (*source, error) {
 	ss := r.sources
-	if key.Namespace == "" && key != ownKey {
-		key.Namespace = ss.client.CurrentNamespace()
+	if key.Namespace == "" && key != ownKey && key != namespaceKey {
+		var err error
+		if key.Namespace, err = r.defaultNamespace(); err != nil {
+			return nil, err
+		}
 	}
 	s, ok := ss.all[key]
 	if !ok {
@@ -187,6 +193,9 @@ func (r *reader) readSecretly(key sourceKey, isSecret func() bool) (*source, err
 			wake(ss.changed)
 		})
 		s.secretPath, ss.all[key] = isSecret(), s
+		if own := ss.all[namespaceKey]; own != nil && errors.Is(own.err, errSilent) {
+			s.started = own.started // the servers have used up our patience already
+		}
 	}
 	r.keys, ss.asked[key] = append(r.keys, key), true
 	switch {
