@@ -66,3 +66,17 @@ func (c Cluster) Follower() *Server {
 	leader := c.Leader()
 	return c[slices.IndexFunc(c, func(s *Server) bool { return s != leader && s.Running != nil })]
 }
+
+// Restart stops every server, only then starts them again, and waits until each serves.
+func (c Cluster) Restart() {
+	c[0].t.Helper()
+	for _, s := range c {
+		s.Stop()
+	}
+	for _, s := range c {
+		s.Start()
+	}
+	for _, s := range c {
+		s.AwaitHealthy()
+	}
+}

@@ -64,19 +64,6 @@ func peerFiles(ca *testpki.CA) coffertest.Option {
 
 func noPeerFiles(c *server.Config) { c.PeerTLSCert, c.PeerTLSKey, c.PeerTLSCA = "", "", "" }
 
-// restartAll stops every server, and only then starts them again.
-func restartAll(c coffertest.Cluster) {
-	for _, s := range c {
-		s.Stop()
-	}
-	for _, s := range c {
-		s.Start()
-	}
-	for _, s := range c {
-		s.AwaitHealthy()
-	}
-}
-
 func awaitChange(t *testing.T, s *coffertest.Server, reached func(structs.TrustChange) bool) (change structs.TrustChange) {
 	t.Helper()
 	coffertest.Eventually(t, func() (err error) {

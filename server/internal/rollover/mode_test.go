@@ -74,7 +74,7 @@ func TestToFilesAndBackUnderLoad(t *testing.T) {
 	for _, s := range c {
 		noPeerFiles(&s.Config)
 	}
-	restartAll(c)
+	c.Restart()
 	// It replays the stages that needed files, and must not act on them.
 	newcomer := join(t, c, keyFile(t, key))
 	newcomer.AwaitHealthy()
@@ -92,7 +92,7 @@ func TestModeChangeSurvivesRestartsInEveryStage(t *testing.T) {
 		c.Follower().Stop()
 		gate.open()
 		c.Leader().Put(string(stage), structs.Items{"stage": string(stage)})
-		restartAll(c)
+		c.Restart()
 		c[0].Get(string(stage))
 	}
 	wantMode(t, c[0], structs.PeerTLSAuto)
@@ -104,7 +104,7 @@ func TestMembersMustAcceptEachOthersFiles(t *testing.T) {
 	for _, s := range c {
 		peerFiles(testpki.New(t))(&s.Config)
 	}
-	restartAll(c)
+	c.Restart()
 	wantError(t, changeMode(t, c[0], structs.PeerTLSFiles), "does not accept the certificate of member node1", "of member node2")
 	wantMode(t, c[0], structs.PeerTLSAuto)
 }

@@ -19,13 +19,13 @@ func TestNewClusterInAnOldDataDirectoryRotatesForReal(t *testing.T) {
 	awaitChange(t, s, isDone)
 	s.Stop()
 	check(t, os.RemoveAll(filepath.Join(s.Config.DataDir, "raft")))
-	restartAll(coffertest.Cluster{s})
+	s.Restart()
 
 	s.Put("db", structs.Items{"password": "kept"})
 	check(t, rotate(t, s, third.ID()))
 	awaitChange(t, s, isDone)
 	writeKeys(t, s.Config.SealKeyFile, third)
-	restartAll(coffertest.Cluster{s})
+	s.Restart()
 	if got := s.Get("db").Items["password"]; got != "kept" {
 		t.Errorf("with the new key alone, the password is %q", got)
 	}

@@ -69,7 +69,7 @@ func TestSealRotationUnderLoad(t *testing.T) {
 		wantError(t, err, "wrong seal key", next.ID())
 		writeKeys(t, s.Config.SealKeyFile, next)
 	}
-	restartAll(c)
+	c.Restart()
 	for _, s := range c {
 		if got := s.Get("nomad/jobs/web"); got.Items["password"] != "second" || got.ModifyIndex != before.ModifyIndex {
 			t.Errorf("after the rotation: %+v, want %+v", got, before)
@@ -127,14 +127,14 @@ func TestSealRotationSurvivesRestartsInEveryStage(t *testing.T) {
 		if change, err := leader.Admin.RotateSealKey(t.Context(), structs.SealRotation{}); err != nil || change.Stage != stage {
 			t.Fatalf("asking again with a member down in stage %s: %+v, %v", stage, change, err)
 		}
-		restartAll(c)
+		c.Restart()
 	}
 	awaitChange(t, c[0], isDone)
 
 	for _, s := range c {
 		writeKeys(t, s.Config.SealKeyFile, next)
 	}
-	restartAll(c)
+	c.Restart()
 	for i, stage := range stages {
 		if got := c[i%len(c)].Get(string(stage)).Items["stage"]; got != string(stage) {
 			t.Errorf("written in stage %s: %q", stage, got)

@@ -118,14 +118,8 @@ func TestRestoreOnANewCluster(t *testing.T) {
 		s.HTTP(s.Token, http.MethodGet, "/v1/vars", nil).Want(http.StatusForbidden)
 		s.Token = lost.Token
 	}
+	c.Restart()
 	for _, s := range c {
-		s.Stop()
-	}
-	for _, s := range c {
-		s.Start()
-	}
-	for _, s := range c {
-		s.AwaitHealthy()
 		for path, value := range values {
 			if s.Get(path).Items["value"] != value {
 				t.Errorf("%s differs on %s", path, s.Config.NodeName)
