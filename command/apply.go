@@ -47,7 +47,7 @@ Needs a management token.`,
 // applying gives cmd the flags and the body that apply and destroy share.
 func (c *cli) applying(destroy bool, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = argCount(1, 1)
-	yes := cmd.Flags().Bool("yes", false, "do not ask")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	wait := cmd.Flags().Duration("wait", time.Minute, "wait this `DURATION` for deliveries and removals, once the manifest is in force")
 	out := c.addOutput(cmd)
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {

@@ -58,7 +58,7 @@ Needs a management token, and from Nomad one of its own.`,
 	flags.StringVar(&source.ServerName, "source-server-name", "", "`NAME` in the source's certificate, if not its host")
 	flags.BoolVar(&source.SkipVerify, "source-skip-verify", false, "do not verify the source's certificate")
 	flags.BoolVar(&m.apply, "apply", false, "carry out the plan")
-	flags.BoolVar(&m.yes, "yes", false, "do not ask before applying")
+	flags.BoolVarP(&m.yes, "yes", "y", false, "do not ask before applying")
 	flags.BoolVar(&m.options.Overwrite, "overwrite", false, "replace what coffer holds where it differs")
 	flags.BoolVar(&m.nomad.Tokens, "tokens", false, "Nomad: copy ACL tokens with their secrets")
 	flags.StringVar(&m.nomad.IssuerName, "issuer-name", "nomad", "Nomad: `NAME` of the issuer for its workloads")
