@@ -81,6 +81,9 @@ func (r *transferrer) run(ctx context.Context, client *api.Client, transfers []t
 	if err := validateTransfers(transfers); err != nil {
 		return err
 	}
+	if err := checkNamespaces(ctx, client, transfers); err != nil {
+		return err
+	}
 	if err := r.plan(ctx, client, transfers); err != nil {
 		return err
 	}
@@ -132,6 +135,23 @@ func validateTransfers(transfers []transfer) error {
 		destinations[t.To] = true
 	}
 	return faults.Err()
+}
+
+// checkNamespaces finds a destination's missing namespace, where a read would
+// only find no variable. Any other trouble is left for that read to report.
+func checkNamespaces(ctx context.Context, client *api.Client, transfers []transfer) error {
+	checked := map[string]bool{structs.DefaultNamespace: true}
+	for _, t := range transfers {
+		name := t.To.Namespace
+		if checked[name] {
+			continue
+		}
+		checked[name] = true
+		if _, err := client.Namespace(ctx, name); errors.Is(err, structs.ErrNotFound) {
+			return withHint(err, "Nothing was changed. To create it: coffer namespace apply %s", name)
+		}
+	}
+	return nil
 }
 
 // plan looks at each destination, and sets the transfer's action.

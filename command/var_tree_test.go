@@ -52,6 +52,7 @@ func TestTreesAreMatchedByWholeSegments(t *testing.T) {
 	u.fail("var", "move", "apple", "fruit/").says("final slash")
 	u.fail("var", "move", "app", "nomad/other").says("reserved")
 
+	u.fail("var", "move", "--dry-run", "--to-namespace", "prod", "/", "/").says("coffer namespace apply prod")
 	u.run("namespace", "apply", "prod")
 	u.run("var", "move", "--to-namespace", "prod", "/", "/")
 	u.wantPaths()
