@@ -33,8 +33,8 @@ func (c *cli) aclBootstrapCommand() *cobra.Command {
 		Use:   "bootstrap [FILE]",
 		Short: "Create a new cluster's first management token",
 		Long: `Create the first management token. This works once, and needs no token: run it
-on a server's own machine, or anywhere with the seal key (--seal-key-file or
-COFFER_SEAL_KEY). The key itself is not sent.
+against a server's loopback address, or anywhere with the seal key
+(--seal-key-file or COFFER_SEAL_KEY). The key itself is not sent.
 
 FILE, or - for standard input, holds a UUID to use as the token's secret.`,
 		Example: `  coffer acl bootstrap
@@ -55,7 +55,7 @@ FILE, or - for standard input, holds a UUID to use as the token's secret.`,
 		}
 		token, err := client.Bootstrap(cmd.Context(), request)
 		if errors.Is(err, structs.ErrPermissionDenied) {
-			return withHint(errors.New(err.Error()), "Run this on the server's own machine, or pass the cluster's seal key with --seal-key-file.")
+			return withHint(errors.New(err.Error()), "Pass the cluster's seal key with --seal-key-file, or run this on a server, against its loopback address.")
 		} else if err != nil {
 			return err
 		}

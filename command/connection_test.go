@@ -58,6 +58,16 @@ func TestOnlyALoneSilentAddressSuggestsStartingAServer(t *testing.T) {
 	u.fail("whoami", "--address", down+","+leaderless.URL).says("cannot reach", "no leader").hides(hint)
 }
 
+func TestEachMismatchOfTLSNamesItsRemedy(t *testing.T) {
+	t.Parallel()
+	secure := httptest.NewTLSServer(http.NotFoundHandler())
+	t.Cleanup(secure.Close)
+	u := newUser(t)
+	u.fail("whoami", "--address", secure.Listener.Addr().String()).says("with https://")
+	u.fail("whoami", "--address", secure.URL).says("COFFER_CACERT")
+	u.fail("whoami", "--address", strings.Replace(newEcho(t), "http", "https", 1)).says("with http://")
+}
+
 func TestMistakesAreNamedBeforeAnyRequestAndRepeatNoSecret(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("request for %s", r.URL) }))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/coffer/coffer/api"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -61,6 +62,9 @@ func (c *cli) report(err error) int {
 	return code
 }
 
+// plaintextToTLS is how package http answers a plain request on a TLS port.
+const plaintextToTLS = "Client sent an HTTP request to an HTTPS server."
+
 func (c *cli) hintFor(err error) string {
 	if errors.Is(err, structs.ErrPermissionDenied) && c.connection.anonymous {
 		return `No token was sent: set COFFER_TOKEN or COFFER_TOKEN_FILE. "coffer acl explain" tells why an access is denied.`
@@ -76,6 +80,9 @@ func (c *cli) hintFor(err error) string {
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return "That server does not use TLS. If it is not meant to, start its address with http://."
+	}
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Message == plaintextToTLS {
+		return "That server uses TLS: start COFFER_ADDR with https://, and set COFFER_CACERT if it has an authority of its own."
 	}
 	// Several addresses are a cluster: others of it may have answered, and a new server would not mend it.
 	if client := c.connection.client; client == nil || len(client.Addresses()) > 1 {

@@ -36,6 +36,7 @@ A flag wins over the file.`,
 		Example: `  coffer server
   coffer server --dev
   coffer server --data-dir /var/lib/coffer --seal-key-file /etc/coffer/seal.key \
+      --http-addr 10.0.0.1:4746 --tls-auto \
       --peer-addr 10.0.0.1:4748 --join 10.0.0.1:4748,10.0.0.2:4748,10.0.0.3:4748 --expect 3`,
 		Args: argCount(0, 0),
 	}
