@@ -70,12 +70,14 @@ func decisionTable(key structs.Key, capability string, decision structs.Decision
 	return t
 }
 
-// explainDenial adds to a denied access the command that explains it.
+// explainDenial adds to a denied access the command that explains it. It names
+// the variable too, as the namespace may not be the one that the user meant.
 func explainDenial(err error, capability string, key structs.Key) error {
 	if _, explained := errors.AsType[*hintedError](err); explained || !errors.Is(err, structs.ErrPermissionDenied) {
 		return err
 	}
-	return withHint(err, "To see why: coffer acl explain%s --path %s --capability %s", namespaceFlag(key.Namespace), key.Path, capability)
+	return withHint(fmt.Errorf("variable %s: %w", key, err),
+		"To see why: coffer acl explain%s --path %s --capability %s", namespaceFlag(key.Namespace), key.Path, capability)
 }
 
 // namespaceFlag returns the flag, if any, that a suggested command needs.

@@ -65,6 +65,7 @@ func TestEachMismatchOfTLSNamesItsRemedy(t *testing.T) {
 	u := newUser(t)
 	u.fail("whoami", "--address", secure.Listener.Addr().String()).says("with https://")
 	u.fail("whoami", "--address", secure.URL).says("COFFER_CACERT")
+	u.fail("whoami", "--address", strings.Replace(secure.URL, "127.0.0.1", "localhost", 1)).says("--tls-name").hides("COFFER_CACERT")
 	u.fail("whoami", "--address", strings.Replace(newEcho(t), "http", "https", 1)).says("with http://")
 }
 

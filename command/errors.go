@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -74,6 +75,9 @@ func (c *cli) hintFor(err error) string {
 	}
 	if errors.Is(err, structs.ErrPermissionDenied) {
 		return `"coffer whoami" shows what your token is, and "coffer acl explain" why an access is denied.`
+	}
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return "Use a name that the server's certificate has. With --tls-auto, the server's --tls-name adds one."
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "If the server's certificate comes from your own authority, set COFFER_CACERT to that authority's PEM file."

@@ -88,8 +88,11 @@ func (c *cli) readTree(ctx context.Context, client *api.Client, t tree) ([]struc
 	}
 	variables := make([]structs.Variable, len(keys))
 	err := c.readEach(ctx, client, "Reading", keys, func(i int, variable structs.Variable, err error) error {
-		if variables[i] = variable; err != nil && !errors.Is(err, structs.ErrNotFound) {
-			return explainDenial(fmt.Errorf("read %s: %w", keys[i], err), "read", keys[i])
+		switch variables[i] = variable; {
+		case errors.Is(err, structs.ErrPermissionDenied):
+			return explainDenial(err, "read", keys[i])
+		case err != nil && !errors.Is(err, structs.ErrNotFound):
+			return fmt.Errorf("read %s: %w", keys[i], err)
 		}
 		return nil
 	})
