@@ -13,7 +13,6 @@ import (
 	"github.com/coffer/coffer/server/internal/apitls"
 	"github.com/coffer/coffer/server/internal/grpcapi"
 	"github.com/coffer/coffer/server/internal/httpapi"
-	"github.com/coffer/coffer/server/internal/ui"
 )
 
 // listen takes the three ports before anything is stored, so that a start that
@@ -78,14 +77,12 @@ func (s *Server) serve(_ context.Context, p *parts) error {
 		}
 	}()
 	httpServer := httpapi.NewServer(p.service, p.deliveries, p.cfg.Logger.Named("http"))
-	httpServer.Handler = ui.Beside(httpServer.Handler)
-	httpServer.TLSConfig = tlsConfig.Clone()
+	listener := s.http
+	if tlsConfig != nil {
+		listener = tls.NewListener(listener, tlsConfig)
+	}
 	go func() {
-		serve := httpServer.Serve
-		if tlsConfig != nil {
-			serve = func(l net.Listener) error { return httpServer.ServeTLS(l, "", "") }
-		}
-		if err := serve(s.http); !errors.Is(err, http.ErrServerClosed) {
+		if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.fail(fmt.Errorf("serve HTTP: %w", err))
 		}
 	}()
@@ -93,9 +90,7 @@ func (s *Server) serve(_ context.Context, p *parts) error {
 	s.onShutdown(func(ctx context.Context) error {
 		p.service.Drain()
 		defer context.AfterFunc(ctx, rpcServer.Stop)()
-		if httpServer.Shutdown(ctx) != nil {
-			_ = httpServer.Close() // its listener is closed already
-		}
+		httpServer.Shutdown(ctx)
 		rpcServer.GracefulStop()
 		return nil
 	})

@@ -62,7 +62,7 @@ func newBenchServer(b *testing.B) *benchServer {
 	token, _, err := svc.PutToken(ctx, admin, structs.Token{Type: structs.ClientToken, Policies: []string{"p"}})
 	check(err)
 
-	s := &benchServer{Handler: NewServer(svc, nil, logger).Handler, header: http.Header{"X-Nomad-Token": {token.SecretID}}}
+	s := &benchServer{Handler: NewServer(svc, nil, logger).Server.Handler, header: http.Header{"X-Nomad-Token": {token.SecretID}}}
 	for i := range benchKeys {
 		s.paths = append(s.paths, fmt.Sprintf("/v1/var/bench/%05d", i))
 	}

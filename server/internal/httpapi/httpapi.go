@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/coffer/coffer/server/internal/delivery"
+	"github.com/coffer/coffer/server/internal/express"
 	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/server/internal/ui"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -33,8 +35,8 @@ type handler struct {
 	uploads    *semaphore.Weighted // bytes of large bodies in memory
 }
 
-// NewServer returns a server for the API, with its timeouts and limits set.
-func NewServer(svc *service.Service, deliveries *delivery.Controller, logger hclog.Logger) *http.Server {
+// NewServer returns a server for the API and the console, with its timeouts and limits set.
+func NewServer(svc *service.Service, deliveries *delivery.Controller, logger hclog.Logger) *express.Lane {
 	h := &handler{service: svc, deliveries: deliveries, logger: logger, mux: http.NewServeMux(), uploads: semaphore.NewWeighted(uploadBudget)}
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, route.handle) }
@@ -45,7 +47,7 @@ func NewServer(svc *service.Service, deliveries *delivery.Controller, logger hcl
 	}
 	var open connections
 	server := &http.Server{
-		Handler:           h,
+		Handler:           ui.Beside(h),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		WriteTimeout:      structs.MaxWait + 2*requestTimeout,
@@ -54,8 +56,12 @@ func NewServer(svc *service.Service, deliveries *delivery.Controller, logger hcl
 		ConnState:         open.track,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
-	server.RegisterOnShutdown(open.closeSilent)
-	return server
+	return express.New(express.Config{Server: server, Takes: isFrequent, ReplyTimeout: requestTimeout})
+}
+
+// isFrequent reports whether r is about variables, as nearly all requests are.
+func isFrequent(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, variableRoute) || r.URL.Path == "/v1/vars" || r.URL.Path == "/v1/vars/txn" || r.URL.Path == "/v1/self/vars"
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
