@@ -30,7 +30,7 @@ func (s *Store) Restore(r io.Reader) error {
 	if err := in.load(); err != nil {
 		return fmt.Errorf("read snapshot: %w", err)
 	}
-	in.txn.Commit()
+	db.commit(in.txn)
 
 	s.sessions = in.sessions
 	old := s.current.Swap(db)

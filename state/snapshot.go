@@ -107,9 +107,7 @@ func (s Snapshot) writeVariable(out *snapshotWriter, v *Variable) {
 	}
 	out.write(&storepb.SnapshotEntry{Entry: &storepb.SnapshotEntry_Variable_{Variable: encoded}})
 	for _, version := range v.Versions {
-		out.write(&storepb.SnapshotEntry{Entry: &storepb.SnapshotEntry_Version_{Version: &storepb.SnapshotEntry_Version{
-			Index: version.Index, Time: version.Time, Author: version.Author, KeyId: version.KeyID, Ciphertext: version.Ciphertext,
-		}}})
+		out.writeVersion(version)
 	}
 }
 
@@ -120,6 +118,16 @@ type snapshotWriter struct {
 	size     int64
 	checksum uint32
 	err      error
+	version  *storepb.SnapshotEntry // reused, as most entries are versions
+}
+
+func (out *snapshotWriter) writeVersion(v *VariableVersion) {
+	if out.version == nil {
+		out.version = &storepb.SnapshotEntry{Entry: &storepb.SnapshotEntry_Version_{Version: &storepb.SnapshotEntry_Version{}}}
+	}
+	e := out.version.GetVersion()
+	e.Index, e.Time, e.Author, e.KeyId, e.Ciphertext = v.Index, v.Time, v.Author, v.KeyID, v.Ciphertext
+	out.write(out.version)
 }
 
 func (out *snapshotWriter) write(entry *storepb.SnapshotEntry) {

@@ -34,6 +34,9 @@ type Store struct {
 type database struct {
 	*memdb.MemDB
 	replaced chan struct{} // closed by the restore that ends it
+	// latest spares readers making a view each. It is nil during a commit, which
+	// wakes watchers before it returns.
+	latest atomic.Pointer[View]
 }
 
 // New returns an empty store.
@@ -49,7 +52,13 @@ func newDatabase() *database {
 	txn := db.Txn(true)
 	must(txn.Insert(metaTable, &meta{baseIndex: 1}))
 	txn.Commit()
-	return &database{db, make(chan struct{})}
+	return &database{MemDB: db, replaced: make(chan struct{})}
+}
+
+func (db *database) commit(txn *memdb.Txn) {
+	db.latest.Store(nil)
+	txn.Commit()
+	db.latest.Store(db.view(db.Txn(false)))
 }
 
 // Index returns the index of the last command applied.
@@ -58,6 +67,9 @@ func (s *Store) Index() uint64 { return s.index.Load() }
 // View returns the state as it is now. Later commands do not change the view.
 func (s *Store) View() *View {
 	db := s.current.Load()
+	if view := db.latest.Load(); view != nil {
+		return view
+	}
 	return db.view(db.Txn(false))
 }
 
@@ -95,7 +107,7 @@ func (s *Store) Apply(entries []Entry) ([][]byte, error) {
 	b.meta.index = entries[len(entries)-1].Index
 	b.draft.flush()
 	must(txn.Insert(metaTable, b.meta))
-	txn.Commit()
+	db.commit(txn)
 	s.index.Store(b.meta.index)
 	return results, nil
 }
