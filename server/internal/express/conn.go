@@ -124,8 +124,9 @@ func (c *conn) readRequest() *http.Request {
 	for pieces := 1; ; pieces++ {
 		request, incomplete := parse(c.buffer[:c.received])
 		if request != nil && c.lane.Takes(request) {
+			*request = *request.WithContext(c.ctx) // in place, the copy is not allocated
 			c.received, request.RemoteAddr = 0, c.remote
-			return request.WithContext(c.ctx)
+			return request
 		}
 		if !incomplete || pieces == maxPieces || c.received == len(c.buffer) {
 			return nil

@@ -86,11 +86,13 @@ func (x *exchange) conditions(body addressed) (service.Conditions, error) {
 	return when, x.faults.Err()
 }
 
+type putBody struct {
+	addressed
+	structs.Content
+}
+
 func (x *exchange) writeVariable(key structs.Key) error {
-	var body struct {
-		addressed
-		structs.Content
-	}
+	var body putBody
 	action, decode := x.writeAction(), x.decode
 	if action == "rollback" {
 		decode = x.decodeIfAny
