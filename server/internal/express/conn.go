@@ -147,14 +147,14 @@ func (c *conn) answer(request *http.Request) error {
 	c.lane.Server.Handler.ServeHTTP(&c.reply, request)
 	c.watching = !c.watch.Stop()
 
-	if now := time.Now(); now.Sub(c.renewed) >= slack {
+	now := time.Now()
+	if now.Sub(c.renewed) >= slack {
 		c.renewed = now
-		c.reply.setDate(now)
 		if err := errors.Join(c.SetReadDeadline(now.Add(c.lane.Server.IdleTimeout)), c.SetWriteDeadline(now.Add(c.lane.ReplyTimeout))); err != nil {
 			return err
 		}
 	}
-	return c.reply.send(c.Conn, c.lane.open.Err() != nil)
+	return c.reply.send(c.Conn, now, c.lane.open.Err() != nil)
 }
 
 // watchForHangUp is the next read, begun early. So unlike net/http's, it need

@@ -200,14 +200,14 @@ func (x *exchange) transact() error {
 
 func (x *exchange) answerVariable(v service.Variable, meta structs.QueryMeta, err error) error {
 	if x.setQueryMeta(meta); err == nil {
-		x.sendEncoded(http.StatusOK, encodeVariable(v))
+		x.sendVariable(v)
 	}
 	return err
 }
 
 func (x *exchange) variableWritten(v service.Variable, meta structs.WriteMeta, err error) error {
 	if x.setWriteMeta(meta); err == nil {
-		x.sendEncoded(http.StatusOK, encodeVariable(v))
+		x.sendVariable(v)
 	}
 	return err
 }

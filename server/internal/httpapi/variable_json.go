@@ -2,7 +2,9 @@ package httpapi
 
 import (
 	"encoding/json"
+	"net/http"
 	"strconv"
+	"sync"
 
 	"github.com/coffer/coffer/server/internal/service"
 	"github.com/coffer/coffer/structs"
@@ -13,10 +15,23 @@ import (
 // metadataSize is room for the JSON of metadata, less its two names.
 const metadataSize = 168
 
-// encodeVariable splices the decrypted content, which is JSON already, into the
+// maxPooledSize keeps a rare large variable from holding on to its memory.
+const maxPooledSize = 64 << 10
+
+var variableBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (x *exchange) sendVariable(v service.Variable) {
+	buffer := variableBuffers.Get().(*[]byte)
+	*buffer = appendVariable((*buffer)[:0], v)
+	if x.sendEncoded(http.StatusOK, *buffer); cap(*buffer) <= maxPooledSize {
+		variableBuffers.Put(buffer)
+	}
+}
+
+// appendVariable splices the decrypted content, which is JSON already, into the
 // object that holds the metadata.
-func encodeVariable(v service.Variable) []byte {
-	out := appendMetadata(make([]byte, 0, metadataSize+len(v.Namespace)+len(v.Path)+len(v.Content)), &v.VariableMetadata)
+func appendVariable(out []byte, v service.Variable) []byte {
+	out = appendMetadata(out, &v.VariableMetadata)
 	if len(v.Content) > len("{}") {
 		out[len(out)-1] = ','
 		out = append(out, v.Content[1:]...)

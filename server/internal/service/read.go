@@ -66,7 +66,7 @@ func Read[T any](ctx context.Context, s *Service, call Call, op Operation, q str
 		reading := Reading{View: view, Caller: r.caller}
 		var watches memdb.WatchSet
 		if q.WaitIndex > 0 && !wait.over() {
-			watches = memdb.NewWatchSet()
+			watches = wait.emptyWatches()
 			reading.View = view.Watching(watches)
 		}
 		result, err := fetch(&reading)
@@ -107,6 +107,16 @@ type waiter struct {
 	identity string
 	deadline context.Context // it lives no longer than the call
 	cancel   context.CancelFunc
+	watches  memdb.WatchSet
+}
+
+// emptyWatches reuses one set, so that a write that wakes thousands of queries
+// does not also start a garbage collection.
+func (w *waiter) emptyWatches() memdb.WatchSet {
+	if clear(w.watches); w.watches == nil {
+		w.watches = memdb.NewWatchSet()
+	}
+	return w.watches
 }
 
 func (w *waiter) sleep(ctx context.Context, r *request, wait time.Duration, watches memdb.WatchSet) error {
