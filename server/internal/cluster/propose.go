@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"runtime"
 
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/semaphore"
@@ -173,9 +174,12 @@ func (n *Node) submitProposals() {
 			p.finish(result)
 		}
 	}()
-	for {
+	for idle := true; ; idle = len(n.proposals) == 0 {
 		select {
 		case p := <-n.proposals:
+			if idle {
+				runtime.Gosched() // let whoever is about to write share this one's sync
+			}
 			if room.Acquire(n.ctx, int64(len(p.data))) != nil {
 				return
 			}
