@@ -152,6 +152,14 @@ func TestRunSignalsOnceCertificateAndKeyAreInPlace(t *testing.T) {
 	w.wantOutput(p.Stop().Stdout, "1111\n2222\n3333\n4444\n")
 }
 
+func TestRunUnderNohupStillSignalsWithHUP(t *testing.T) {
+	w := newWorkplace(t, structs.Items{"A": "1"})
+	p := w.Under("nohup").Start("run", "--on-change", "signal:HUP", "--dir", "out", "sh", "-c", `trap 'echo "now $(cat out/A)"' HUP; echo ready`+idle)
+	p.WaitForOutput("ready")
+	w.put(webPath, structs.Items{"A": "2"})
+	p.WaitForOutput("now 2")
+}
+
 func TestRunMasksOnlyWhenAsked(t *testing.T) {
 	w := newWorkplace(t, structs.Items{"A": plantedSecret})
 	const script = `printf "<%.5s" "$A"; sleep 0.05; printf "%s> pla" "${A#?????}"; echo "$A" >&2`

@@ -21,6 +21,7 @@ type CLI struct {
 	t     testing.TB
 	env   []string
 	stdin string
+	under []string
 }
 
 // NewCLI returns a CLI with an empty home. Until it is given COFFER_ADDR, it
@@ -43,6 +44,12 @@ func (c CLI) WithToken(token string) CLI { return c.WithEnv("COFFER_TOKEN=" + to
 // WithStdin sets the standard input.
 func (c CLI) WithStdin(text string) CLI {
 	c.stdin = text
+	return c
+}
+
+// Under has another command, such as nohup, start the binary.
+func (c CLI) Under(command ...string) CLI {
+	c.under = command
 	return c
 }
 
@@ -85,7 +92,8 @@ func (c CLI) Start(args ...string) *Process {
 
 func (c CLI) start(args []string) *Process {
 	c.t.Helper()
-	cmd := exec.Command(Binary(c.t), args...)
+	args = slices.Concat(c.under, []string{Binary(c.t)}, args)
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Env = c.Home, c.env
 	if c.stdin != "" {
 		cmd.Stdin = strings.NewReader(c.stdin)

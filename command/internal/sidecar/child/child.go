@@ -76,6 +76,12 @@ func (s *Supervisor) Run(ctx context.Context) (status int, err error) {
 		}
 	}
 	defer signal.Stop(signals)
+	if sig := s.OnChange.Signal; sig != 0 && signal.Ignored(sig) {
+		// Except for this one: a shell cannot trap what it began by ignoring.
+		unheard := make(chan os.Signal, 1)
+		signal.Notify(unheard, sig)
+		defer signal.Stop(unheard)
+	}
 	for {
 		cmd := exec.Command(s.Args[0], s.Args[1:]...)
 		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Env(), s.Stdin, s.Stdout, s.Stderr
