@@ -61,7 +61,7 @@ func newEnvironment(cfg Config, envCfg EnvConfig) (*environment, error) {
 	var faults structs.Faults
 	for _, entry := range withoutCredentials(cfg.Env) {
 		name, value, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(value, referenceScheme) {
+		if !strings.HasPrefix(value, structs.ReferenceScheme) {
 			e.inherited = append(e.inherited, entry)
 			continue
 		}

@@ -8,9 +8,6 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-// referenceScheme starts an environment value that stands for an item.
-const referenceScheme = "coffer://"
-
 // A reference names one item, as coffer://PATH[?namespace=NAME]#ITEM.
 type reference struct {
 	variable sourceKey
@@ -19,7 +16,7 @@ type reference struct {
 }
 
 func parseReference(text string) (reference, error) {
-	location, escaped, _ := strings.Cut(strings.TrimPrefix(text, referenceScheme), "#")
+	location, escaped, _ := strings.Cut(strings.TrimPrefix(text, structs.ReferenceScheme), "#")
 	if escaped == "" {
 		return reference{}, errors.New("it names no item: write coffer://PATH#ITEM")
 	}

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/coffer/coffer/internal/storepb"
@@ -19,16 +20,18 @@ type reference struct {
 func isReference(text string) bool { return strings.HasPrefix(text, structs.ReferenceScheme) }
 
 // parseReference reads coffer://PATH#ITEM, which is in the default namespace, or
-// coffer://PATH?namespace=NAME#ITEM. Its error never quotes the text.
+// coffer://PATH?namespace=NAME#ITEM. As in the sidecar, ITEM may be
+// percent-encoded. Its error never quotes the text.
 func parseReference(text string) (reference, error) {
-	address, item, _ := strings.Cut(strings.TrimPrefix(text, structs.ReferenceScheme), "#")
+	address, escaped, _ := strings.Cut(strings.TrimPrefix(text, structs.ReferenceScheme), "#")
+	item, err := url.PathUnescape(escaped)
 	path, namespace, named := strings.Cut(address, "?namespace=")
 	if !named {
 		namespace = structs.DefaultNamespace
 	}
 	key := structs.Key{Namespace: namespace, Path: path}
-	if !isReference(text) || item == "" || key.Validate() != nil {
-		return reference{}, structs.Errorf(structs.ErrInvalid, "a reference looks like coffer://PATH#ITEM or coffer://PATH?namespace=NAME#ITEM")
+	if !isReference(text) || err != nil || item == "" || key.Validate() != nil {
+		return reference{}, structs.Errorf(structs.ErrInvalid, "a reference looks like coffer://PATH#ITEM or coffer://PATH?namespace=NAME#ITEM, with %%25 for a %% in ITEM")
 	}
 	return reference{key, item}, nil
 }
