@@ -22,7 +22,7 @@ func (c *cli) completeFirstPath(cmd *cobra.Command, args []string, typed string)
 // completePath offers the paths that start with what was typed, up to their
 // next slash.
 func (c *cli) completePath(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	const patience, pageSize, mostChoices = 2 * time.Second, 200, 200
+	const patience, mostChoices = 2 * time.Second, 200
 	directive := cobra.ShellCompDirectiveNoFileComp
 	client, err := c.client()
 	if err != nil {
@@ -32,22 +32,14 @@ func (c *cli) completePath(cmd *cobra.Command, _ []string, typed string) ([]stri
 	defer cancel()
 
 	var choices []string
-	query := structs.ListQuery{Prefix: typed, PerPage: pageSize}
-	for len(choices) < mostChoices {
-		page, meta, err := client.Variables(ctx, query)
-		for _, variable := range page {
-			choice := variable.Path
-			if below := strings.Index(strings.TrimPrefix(choice, typed), "/"); below >= 0 {
-				choice = choice[:len(typed)+below+1]
-				directive |= cobra.ShellCompDirectiveNoSpace
-			}
-			if !slices.Contains(choices, choice) {
-				choices = append(choices, choice)
-			}
+	page, _, _ := client.Variables(ctx, structs.ListQuery{Prefix: typed, Shallow: true, PerPage: mostChoices}) // a shell shows no errors
+	for _, variable := range page {
+		choice := variable.Path
+		if below := strings.Index(strings.TrimPrefix(choice, typed), "/"); below >= 0 {
+			choice = choice[:len(typed)+below+1]
+			directive |= cobra.ShellCompDirectiveNoSpace
 		}
-		if query.NextToken = meta.NextToken; err != nil || meta.NextToken == "" {
-			break
-		}
+		choices = append(choices, choice)
 	}
-	return choices, directive
+	return slices.Compact(choices), directive
 }
