@@ -107,3 +107,16 @@ func TestStrangersCannotFillTheAuditFile(t *testing.T) {
 		t.Errorf("%d records count %d refusals", len(records), counted)
 	}
 }
+
+func TestRateLimitedRequestIsAuditedAsSuch(t *testing.T) {
+	t.Parallel()
+	s := auditedServer(t)
+	s.Config.RateLimit = 0.001
+	s.Restart()
+	s.Must(http.MethodGet, "/v1/vars", nil)
+	s.HTTP(s.Token, http.MethodGet, "/v1/vars", nil).Want(429)
+	records := auditRecords(t, s)
+	if last := records[len(records)-1]; last.Outcome != "rate-limited" {
+		t.Errorf("the last record is %+v", last)
+	}
+}

@@ -68,7 +68,7 @@ func bounded(e Event) Event {
 	if (structs.Key{Namespace: e.Namespace, Path: e.Path}).Validate() != nil {
 		e.Namespace, e.Path = "", ""
 	}
-	e.Target, e.Outcome = "", "denied"
+	e.Target = ""
 	return e
 }
 
