@@ -17,8 +17,9 @@ import (
 	"github.com/coffer/coffer/structs"
 )
 
-// firstKeyWait is how long a request waits for a new cluster's first key.
-const firstKeyWait = 10 * time.Second
+// firstKeyWait is how long a request waits for a new cluster's first key. Finding
+// RSA primes takes a random time, which on a starved machine can be many seconds.
+const firstKeyWait = time.Minute
 
 // Store is safe for concurrent use.
 type Store struct {
