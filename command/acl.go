@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/internal/sealkey"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -76,7 +77,7 @@ func (c *cli) bootstrapProof(ctx context.Context, keyFile string) (string, error
 	if keys == nil {
 		return "", err
 	}
-	return keys.Keys()[0].Prove("bootstrap", time.Now()), nil
+	return keys.Keys()[0].Prove(sealkey.ForBootstrap, time.Now()), nil
 }
 
 // readToken reads a token from the named file, or standard input.

@@ -164,7 +164,7 @@ func TestServerThatJoinedBySnapshotHasEveryKey(t *testing.T) {
 	for _, token := range []string{before, after, registerWeb(t, newcomer)} {
 		expectWebCanRead(t, newcomer, token)
 	}
-	response, err := http.Get(newcomer.URL() + "/.well-known/jwks.json") //nolint:noctx // a server on loopback
+	response, err := http.Get(newcomer.URL() + "/.well-known/jwks.json") // a server on loopback
 	if err != nil {
 		t.Fatal(err)
 	}

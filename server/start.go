@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/admission"
 	"github.com/coffer/coffer/server/internal/apitls"
 	"github.com/coffer/coffer/server/internal/audit"
@@ -111,7 +112,7 @@ func (s *Server) startStore(_ context.Context, p *parts) error {
 	node, err := cluster.Start(cluster.Config{
 		DataDir: cfg.DataDir, Name: cfg.NodeName,
 		Listener: s.peer, Advertise: cfg.PeerAdvertise, Join: cfg.Join, Expect: cfg.Expect,
-		Securer: p.trust, Machine: store.Machine{Store: machine}, Version: state.Version,
+		Securer: p.trust, Machine: store.Machine{Store: machine}, Version: storepb.Version,
 		MaxStale: cfg.MaxStale, Logger: cfg.Logger.Named("cluster"),
 	})
 	if err != nil {

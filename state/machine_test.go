@@ -36,7 +36,7 @@ func newMachine(t tester, namespaces ...string) *machine {
 
 func (m *machine) command(ops ...*storepb.Op) *storepb.Command {
 	key, _ := m.View().ActiveKey()
-	return &storepb.Command{Version: state.Version, Time: 1000, KeyId: key, RulesIndex: m.View().RulesIndex(), Ops: ops}
+	return &storepb.Command{Version: storepb.Version, Time: 1000, KeyId: key, RulesIndex: m.View().RulesIndex(), Ops: ops}
 }
 
 func (m *machine) submit(commands ...*storepb.Command) []*storepb.Result {

@@ -24,7 +24,7 @@ func intactSnapshot(t *testing.T, entries ...*storepb.SnapshotEntry) []byte {
 		}
 		out = append(binary.AppendUvarint(out, uint64(len(body))), body...)
 	}
-	add(&storepb.SnapshotEntry{Entry: &storepb.SnapshotEntry_Header_{Header: &storepb.SnapshotEntry_Header{Version: state.Version, Index: 7}}})
+	add(&storepb.SnapshotEntry{Entry: &storepb.SnapshotEntry_Header_{Header: &storepb.SnapshotEntry_Header{Version: storepb.Version, Index: 7}}})
 	for _, entry := range entries {
 		add(entry)
 	}

@@ -51,7 +51,7 @@ func (s Snapshot) WriteTo(w io.Writer) (int64, error) {
 	out := &snapshotWriter{w: bufio.NewWriterSize(w, 64<<10)}
 	m := s.view.meta
 	out.write(&storepb.SnapshotEntry{Entry: &storepb.SnapshotEntry_Header_{Header: &storepb.SnapshotEntry_Header{
-		Version: Version, Index: max(m.index, s.lift), BaseIndex: max(m.baseIndex, s.lift),
+		Version: storepb.Version, Index: max(m.index, s.lift), BaseIndex: max(m.baseIndex, s.lift),
 		RulesIndex: max(m.rulesIndex, s.lift), VariablesIndex: m.variablesIndex,
 		ActiveKey: m.activeKey, KeyUses: m.keyUses,
 	}}})

@@ -18,10 +18,6 @@ import (
 	"github.com/coffer/coffer/internal/storepb"
 )
 
-// Version is the newest version of commands and snapshots that this build
-// understands. Any change in how a command applies raises it.
-const Version = 1
-
 // Store is the state machine. [Store.View] and [Store.Index] are safe for
 // concurrent use; the other methods must be called one at a time.
 type Store struct {
@@ -135,7 +131,7 @@ func (s *Store) applyOnce(b *batch, entry Entry) ([]byte, error) {
 }
 
 func checkVersion(what string, version uint32) error {
-	if version == 0 || version > Version {
+	if version == 0 || version > storepb.Version {
 		return unknown("%s version %d", what, version)
 	}
 	return nil

@@ -69,7 +69,7 @@ func TestWhatIsNotUnderstoodStopsTheServer(t *testing.T) {
 	newer := putRecord("p", &storepb.Policy{})
 	newer.GetPutRecord().Body = []byte{0xf8, 0x7, 1} // field 127
 	for want, command := range map[string]*storepb.Command{
-		"command version":    {Version: state.Version + 1},
+		"command version":    {Version: storepb.Version + 1},
 		"operation":          {Version: 1, Ops: []*storepb.Op{{}}},
 		"variable operation": {Version: 1, Ops: []*storepb.Op{variableOp(99, keyA, "")}},
 		"kind of record":     {Version: 1, Ops: []*storepb.Op{{Op: &storepb.Op_PutRecord{PutRecord: &storepb.PutRecord{Kind: "Future"}}}}},

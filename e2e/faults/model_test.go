@@ -96,7 +96,6 @@ func (p pair) apply(r request) (next pair, applied bool) {
 	return next, true
 }
 
-//nolint:errcheck,forcetypeassert // porcupine passes back what it was given
 var model = porcupine.Model{
 	Init: func() any { return pair{} },
 	Step: func(state, input, output any) (bool, any) {

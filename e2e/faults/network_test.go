@@ -78,7 +78,7 @@ func (n *network) carry(caller net.Conn, server int, target string) {
 	if p.from < 0 {
 		return
 	}
-	callee, err := net.Dial("tcp", target) //nolint:noctx // loopback answers at once
+	callee, err := net.Dial("tcp", target) // loopback answers at once
 	if err != nil {
 		return
 	}

@@ -15,8 +15,11 @@ import (
 // proofWindow is how far the time of a proof may lie from the verifier's clock.
 const proofWindow = 5 * time.Minute
 
-// ForRecovery is the purpose of a proof that asks for a new management token.
-const ForRecovery = "recover a management token"
+// The purposes of a proof: to ask for the first management token, or for a new one.
+const (
+	ForBootstrap = "bootstrap"
+	ForRecovery  = "recover a management token"
+)
 
 // Prove returns text that shows, without revealing the key, that its maker held
 // the key at about now. No two proofs are alike and each has one spelling, so a

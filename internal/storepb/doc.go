@@ -3,5 +3,5 @@
 // and durations nanoseconds.
 //
 // A record is stored under its message's name, so neither a message nor a field
-// may ever be renamed or renumbered. Adding either raises state.Version.
+// may ever be renamed or renumbered. Adding either raises [Version].
 package storepb

@@ -33,7 +33,7 @@ type world struct {
 func newWorld(t *testing.T, signer structs.Lifetime) *world {
 	t.Parallel()
 	machine, key := state.New(), sealkey.Generate()
-	node := must(cluster.Start(cluster.Config{Name: "test", Machine: store.Machine{Store: machine}, Version: state.Version}))
+	node := must(cluster.Start(cluster.Config{Name: "test", Machine: store.Machine{Store: machine}, Version: storepb.Version}))
 	t.Cleanup(func() { _ = node.Shutdown(context.Background()) })
 	w := &world{t: t, now: epoch}
 	w.Store = store.New(machine, node, keyring.New(sealkey.NewSet(key)), func() sealkey.Key { return key })

@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/coffer/coffer/internal/transcript"
 )
 
 // registers is a machine whose commands are "key=value". It answers with the entry's index.
@@ -98,7 +100,7 @@ func newSharedKey(t *testing.T, secret string) *sharedKey {
 	return &sharedKey{config: &tls.Config{
 		Certificates:       []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
 		ClientAuth:         tls.RequireAnyClientCert,
-		InsecureSkipVerify: true, //nolint:gosec // verified below
+		InsecureSkipVerify: true, // verified below
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if !bytes.Equal(state.PeerCertificates[0].Raw, certificate) {
 				return errors.New("the peer holds another seal key")
@@ -174,23 +176,6 @@ func (l *lease) Accept() (net.Conn, error) {
 	}
 }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(data []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(data)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
 // server is a node that a test can stop and start.
 type server struct {
 	*Node
@@ -199,7 +184,7 @@ type server struct {
 	port    *port
 	key     *sharedKey
 	machine *registers
-	log     logBuffer
+	log     transcript.Buffer
 }
 
 const generous = time.Minute

@@ -152,7 +152,7 @@ type Node struct {
 	network   *peer.Network
 	transport *transport
 
-	ctx      context.Context //nolint:containedctx // the node's lifetime
+	ctx      context.Context // the node's lifetime
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 	shutdown func() error

@@ -89,10 +89,10 @@ func TestLargestCommandReplicates(t *testing.T) {
 	t.Parallel()
 	servers := newCluster(t, 2)
 	leader, followers := roles(servers)
-	value := strings.Repeat("x", MaxCommandSize-len("big="))
+	value := strings.Repeat("x", maxCommandSize-len("big="))
 	followers[0].put("big", value)
 	followers[0].expect("big", value)
-	_, err := leader.Propose(t.Context(), 1, make([]byte, MaxCommandSize+1))
+	_, err := leader.Propose(t.Context(), 1, make([]byte, maxCommandSize+1))
 	mustFail(t, err, structs.ErrTooLarge, "limit")
 }
 

@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	// MaxCommandSize bounds a command.
-	MaxCommandSize = 16 << 20
+	// maxCommandSize bounds a command.
+	maxCommandSize = 16 << 20
 
 	maxQueuedProposals = 4096
 	// maxUnappliedSize bounds the commands that Raft holds, and so each write to the log.
-	maxUnappliedSize = 2 * MaxCommandSize
+	maxUnappliedSize = 2 * maxCommandSize
 )
 
 // proposal is an entry on its way into the leader's log.
@@ -48,8 +48,8 @@ func (p *proposal) finish(result peer.Result) {
 // fails with [structs.ErrUnavailable] if the command will never be applied,
 // and with [structs.ErrOutcomeUnknown] if it may be.
 func (n *Node) Propose(ctx context.Context, version uint32, command []byte) ([]byte, error) {
-	if len(command) > MaxCommandSize {
-		return nil, structs.Errorf(structs.ErrTooLarge, "a change of %d bytes is over the limit of %d", len(command), MaxCommandSize)
+	if len(command) > maxCommandSize {
+		return nil, structs.Errorf(structs.ErrTooLarge, "a change of %d bytes is over the limit of %d", len(command), maxCommandSize)
 	}
 	return n.propose(ctx, n.patience.begin(), entryCommand, version, command)
 }
@@ -126,7 +126,7 @@ func (n *Node) proposeOnce(ctx context.Context, expired <-chan struct{}, v *view
 func (n *Node) serveProposal(call peer.Request) {
 	in := decoder{rest: call.Payload}
 	kind, version := entryKind(in.number()), uint32(in.number())
-	if in.err != nil || len(in.rest) > MaxCommandSize || kind != entryCommand && kind != entryRestore {
+	if in.err != nil || len(in.rest) > maxCommandSize || kind != entryCommand && kind != entryRestore {
 		call.Answer(nil, errMalformed)
 		return
 	}
@@ -168,7 +168,7 @@ func (n *Node) submitProposals() {
 		for p := range submitted {
 			result := peer.Result{Err: classify(p.future.Error())}
 			if result.Err == nil {
-				result = *p.future.Response().(*peer.Result) //nolint:errcheck,forcetypeassert // see ApplyBatch
+				result = *p.future.Response().(*peer.Result) // see ApplyBatch
 			}
 			room.Release(int64(len(p.data)))
 			p.finish(result)

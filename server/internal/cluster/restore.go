@@ -38,7 +38,7 @@ const (
 // changes the leader before anything is committed, and leaves the members
 // disagreeing if the leader then fails.
 func (n *Node) Restore(ctx context.Context, index uint64, snapshot io.Reader, size int64) error {
-	id := rand.Uint64() | 1 //nolint:gosec // only tells restores apart
+	id := rand.Uint64() | 1 // only tells restores apart
 	step := func(ctx context.Context, patience <-chan struct{}, kind, number uint64, data []byte) error {
 		entry := append(appendNumbers(nil, kind, id, number), data...)
 		_, err := n.propose(ctx, patience, entryRestore, n.cfg.Version, entry)

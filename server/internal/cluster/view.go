@@ -70,7 +70,7 @@ type view struct {
 	leads   bool // this node is the leader
 	ready   bool // and has applied every entry of earlier terms
 
-	ctx      context.Context //nolint:containedctx // ends when the view is replaced
+	ctx      context.Context // ends when the view is replaced
 	replaced context.CancelFunc
 }
 

@@ -28,7 +28,7 @@ type conn struct {
 	lane   *Lane
 	remote string
 	// ctx is that of every request. It ends with the connection.
-	ctx    context.Context //nolint:containedctx // see above
+	ctx    context.Context
 	hangUp context.CancelFunc
 	// claimed is set by a request, or by a shutdown that finds none.
 	claimed atomic.Bool

@@ -40,7 +40,7 @@ type Lane struct {
 	busy sync.RWMutex
 
 	// The first ends when a shutdown begins, the second when it is over.
-	open, alive  context.Context //nolint:containedctx // the lane's lifetime
+	open, alive  context.Context // the lane's lifetime
 	close, abort context.CancelFunc
 }
 

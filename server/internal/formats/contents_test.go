@@ -16,6 +16,7 @@ import (
 	"github.com/coffer/coffer/internal/backup"
 	"github.com/coffer/coffer/internal/coffertest"
 	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/cluster"
 	"github.com/coffer/coffer/server/internal/keyring"
 	"github.com/coffer/coffer/server/internal/store"
@@ -134,7 +135,7 @@ func (r release) dataContents(t *testing.T) (all contents) {
 func withStore(t *testing.T, dir string, seal *sealkey.Set, use func(*store.Store)) {
 	t.Helper()
 	machine := &observedMachine{Machine: store.Machine{Store: state.New()}}
-	node := must(cluster.Start(cluster.Config{DataDir: dir, Name: "test", Machine: machine, Version: state.Version, Logger: hclog.NewNullLogger()}))(t)
+	node := must(cluster.Start(cluster.Config{DataDir: dir, Name: "test", Machine: machine, Version: storepb.Version, Logger: hclog.NewNullLogger()}))(t)
 	defer func() { check(t, node.Shutdown(context.Background())) }()
 	coffertest.Eventually(t, func() error { return node.CatchUp(t.Context()) })
 	if at := machine.restoredAt.Load(); at == 0 || machine.Index() <= at {

@@ -40,9 +40,9 @@ func TestBootstrapIsAcceptedOnce(t *testing.T) {
 	byProxy := func(proof string) coffertest.Reply {
 		return s.HTTP("", put, route, structs.BootstrapRequest{SealProof: proof}, "X-Forwarded-For", "x")
 	}
-	byProxy(sealkey.Generate().Prove("bootstrap", time.Now())).Want(403)
-	byProxy(key.Prove("bootstrap", time.Now().Add(-time.Hour))).Want(403)
-	byProxy(key.Prove("bootstrap", time.Now())).Want(200, "management")
+	byProxy(sealkey.Generate().Prove(sealkey.ForBootstrap, time.Now())).Want(403)
+	byProxy(key.Prove(sealkey.ForBootstrap, time.Now().Add(-time.Hour))).Want(403)
+	byProxy(key.Prove(sealkey.ForBootstrap, time.Now())).Want(200, "management")
 }
 
 func TestTokenExpires(t *testing.T) {

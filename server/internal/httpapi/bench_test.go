@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/coffer/coffer/internal/sealkey"
+	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/cluster"
@@ -48,7 +49,7 @@ func newBenchServer(b *testing.B) *benchServer {
 		}
 	}
 	ctx, logger, machine, seal := b.Context(), hclog.NewNullLogger(), state.New(), sealkey.Generate()
-	node, err := cluster.Start(cluster.Config{DataDir: b.TempDir(), Name: "bench", Machine: store.Machine{Store: machine}, Version: state.Version, Logger: logger})
+	node, err := cluster.Start(cluster.Config{DataDir: b.TempDir(), Name: "bench", Machine: store.Machine{Store: machine}, Version: storepb.Version, Logger: logger})
 	check(err)
 	b.Cleanup(func() { check(node.Shutdown(context.Background())) })
 	data := store.New(machine, node, keyring.New(sealkey.NewSet(seal)), func() sealkey.Key { return seal })

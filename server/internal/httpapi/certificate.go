@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"net/http"
 
 	"github.com/coffer/coffer/structs"
 )
@@ -41,9 +40,5 @@ func (x *exchange) deleteCertificate() error {
 }
 
 func (x *exchange) syncCertificates() error {
-	done, err := x.service.SyncCertificates(x.ctx, x.call)
-	if err != nil {
-		return err
-	}
-	return x.sendJSON(http.StatusOK, done)
+	return x.plainly(x.service.SyncCertificates(x.ctx, x.call))
 }

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"net/http"
 
 	"github.com/coffer/coffer/structs"
 )
@@ -56,12 +55,4 @@ func (x *exchange) readJob() error {
 
 func (x *exchange) cancelJob() error {
 	return x.plainly(x.deliveries.CancelJob(x.ctx, x.call, x.r.PathValue("id")))
-}
-
-// plainly replies to an operation that has no one index.
-func (x *exchange) plainly(value any, err error) error {
-	if err != nil {
-		return err
-	}
-	return x.sendJSON(http.StatusOK, value)
 }

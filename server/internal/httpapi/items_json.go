@@ -16,7 +16,7 @@ func decodeOnlyItems(body []byte) structs.Items {
 		return nil
 	}
 	in := tokens(body)
-	if !in.skip("{") || !in.skip(`"Items"`) || !in.skip(":") || !in.skip("{") {
+	if !in.skip("{", `"Items"`, ":", "{") {
 		return nil
 	}
 	items := structs.Items{}
@@ -29,7 +29,7 @@ func decodeOnlyItems(body []byte) structs.Items {
 			return nil
 		}
 	}
-	if !in.skip("}") || !in.skip("}") || !in.skip("") || in != "" {
+	if !in.skip("}", "}", "") || in != "" {
 		return nil
 	}
 	return items
@@ -38,11 +38,15 @@ func decodeOnlyItems(body []byte) structs.Items {
 // tokens is the JSON that is left to read.
 type tokens string
 
-// skip reads white space, and then token if that is next.
-func (t *tokens) skip(token string) bool {
-	rest, ok := strings.CutPrefix(strings.TrimLeft(string(*t), " \t\r\n"), token)
-	*t = tokens(rest)
-	return ok
+// skip reads the given tokens, and the white space before each, as far as they are next.
+func (t *tokens) skip(wanted ...string) bool {
+	for _, token := range wanted {
+		rest, ok := strings.CutPrefix(strings.TrimLeft(string(*t), " \t\r\n"), token)
+		if *t = tokens(rest); !ok {
+			return false
+		}
+	}
+	return true
 }
 
 // text reads a string.

@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"net/http"
-
 	"github.com/coffer/coffer/structs"
 )
 
@@ -25,9 +23,5 @@ func (x *exchange) checkPacks() error {
 	if err := x.decodeIfAny(&request); err != nil {
 		return err
 	}
-	report, err := x.service.CheckPacks(x.ctx, x.call, request)
-	if err != nil {
-		return err
-	}
-	return x.sendJSON(http.StatusOK, report)
+	return x.plainly(x.service.CheckPacks(x.ctx, x.call, request))
 }

@@ -3,11 +3,7 @@ package httpapi
 import "net/http"
 
 func (x *exchange) leaderAddress() error {
-	address, err := x.service.LeaderAddress()
-	if err != nil {
-		return err
-	}
-	return x.sendJSON(http.StatusOK, address)
+	return x.plainly(x.service.LeaderAddress())
 }
 
 func (x *exchange) voterAddresses() error {

@@ -48,6 +48,14 @@ func (x *exchange) done(meta structs.WriteMeta, err error) error {
 	return err
 }
 
+// plainly replies to an operation that has no one index.
+func (x *exchange) plainly(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(http.StatusOK, value)
+}
+
 // The header map is written directly, to keep Nomad's spelling of the names.
 
 func (x *exchange) setIndex(index uint64) {

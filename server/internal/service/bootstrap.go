@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/coffer/coffer/internal/sealkey"
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/internal/uuid"
 	"github.com/coffer/coffer/server/internal/auth"
@@ -29,7 +30,7 @@ func (s *Service) Bootstrap(ctx context.Context, call Call, request structs.Boot
 		if local && request.SealProof == "" {
 			return nil
 		}
-		if id, err := s.cfg.Seal.Verify(request.SealProof, "bootstrap", time.Now()); err != nil || id != s.cfg.SealKey().ID() {
+		if id, err := s.cfg.Seal.Verify(request.SealProof, sealkey.ForBootstrap, time.Now()); err != nil || id != s.cfg.SealKey().ID() {
 			return auth.Denied("bootstrap is accepted straight from loopback, or with a fresh proof of the seal key (--seal-key-file)")
 		}
 		return nil

@@ -22,13 +22,13 @@ func seesCertificate(c *auth.Caller, key structs.Key) bool {
 
 // ListCertificates returns a page of the certificates that the caller may see.
 func (s *Service) ListCertificates(ctx context.Context, call Call, q structs.ListQuery) ([]structs.Certificate, structs.QueryMeta, error) {
-	op := Operation{Name: "certificate.list", Key: structs.Key{Namespace: q.Namespace, Path: q.Prefix}, Permit: Anyone}
+	op := Operation{Name: "certificate.list", Key: structs.Key{Namespace: q.Namespace, Path: q.Prefix}, Permit: anyone}
 	byID := q
 	byID.Prefix = ""
 	return Read(ctx, s, call, op, q.Query, func(r *Reading) ([]structs.Certificate, error) {
 		Depends[*storepb.IssuedLeaf](r)
 		in := r.inspectCertificates()
-		return ListRecords(ctx, r, byID, func(stored storedCertificate) (structs.Certificate, bool) {
+		return listRecords(ctx, r, byID, func(stored storedCertificate) (structs.Certificate, bool) {
 			key := certs.KeyOf(stored.ID)
 			if q.Namespace != structs.AllNamespaces && key.Namespace != q.Namespace || !strings.HasPrefix(key.Path, q.Prefix) || !seesCertificate(r.Caller, key) {
 				return structs.Certificate{}, false
@@ -64,7 +64,7 @@ func (s *Service) ReadCertificate(ctx context.Context, call Call, key structs.Ke
 // PutCertificate declares a certificate, and issues its leaf in the same write.
 func (s *Service) PutCertificate(ctx context.Context, call Call, c structs.Certificate) (structs.Certificate, structs.WriteMeta, error) {
 	c = c.WithDefaults()
-	return s.writeCertificate(ctx, call, "certificate.put", c.Key(), func(tx *store.Tx) error { return StoreCertificate(tx, c) })
+	return s.writeCertificate(ctx, call, "certificate.put", c.Key(), func(tx *store.Tx) error { return certs.PutCertificate(tx, c, tx.Now) })
 }
 
 // RenewCertificate issues a new leaf and key now.
@@ -74,7 +74,7 @@ func (s *Service) RenewCertificate(ctx context.Context, call Call, key structs.K
 
 func (s *Service) writeCertificate(ctx context.Context, call Call, operation string, key structs.Key, build func(*store.Tx) error) (structs.Certificate, structs.WriteMeta, error) {
 	var tx *store.Tx
-	meta, err := s.Write(ctx, call, Operation{Name: operation, Key: key, Permit: May(key, acl.Write)}, func(w *Writing) error {
+	meta, err := s.Write(ctx, call, Operation{Name: operation, Key: key, Permit: may(key, acl.Write)}, func(w *Writing) error {
 		tx = w.Tx
 		return build(tx)
 	})
@@ -90,8 +90,8 @@ func (s *Service) writeCertificate(ctx context.Context, call Call, operation str
 // DeleteCertificate removes a certificate and its variable. The variable holds
 // nothing but what the certificate put there, so the right to write is enough.
 func (s *Service) DeleteCertificate(ctx context.Context, call Call, key structs.Key) (structs.WriteMeta, error) {
-	op := Operation{Name: "certificate.delete", Key: key, Permit: May(key, acl.Write)}
-	return s.Write(ctx, call, op, func(w *Writing) error { return RemoveCertificate(w.Tx, key) })
+	op := Operation{Name: "certificate.delete", Key: key, Permit: may(key, acl.Write)}
+	return s.Write(ctx, call, op, func(w *Writing) error { return certs.DeleteCertificate(w.Tx, key) })
 }
 
 // SyncCertificates does now whatever is due for any signer or certificate.
@@ -103,17 +103,8 @@ func (s *Service) SyncCertificates(ctx context.Context, call Call) (done structs
 	return done, err
 }
 
-// StoreCertificate validates a certificate and writes it under [certs.ID], and
-// with it the variable. Its signer and namespace may be new in tx.
-func StoreCertificate(tx *store.Tx, c structs.Certificate) error {
-	return certs.PutCertificate(tx, c, tx.Now)
-}
-
-// RemoveCertificate deletes a certificate, and purges its variable.
-func RemoveCertificate(tx *store.Tx, key structs.Key) error { return certs.DeleteCertificate(tx, key) }
-
 func certificateOf(in *certs.Inspector, stored storedCertificate) structs.Certificate {
 	c := in.Certificate(stored)
-	c.Revision = RevisionOf(stored.Record)
+	c.Revision = revisionOf(stored.Record)
 	return c
 }

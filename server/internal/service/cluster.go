@@ -21,7 +21,7 @@ func (s *Service) ClusterStatus(ctx context.Context, call Call) (structs.Cluster
 	brief, cancel := context.WithTimeout(ctx, statusWait)
 	defer cancel()
 	q := structs.Query{Stale: node.CatchUp(brief) != nil}
-	return Read(ctx, s, call, Operation{Name: "cluster.status", Permit: Operator(acl.OperatorRead)}, q, func(r *Reading) (structs.ClusterStatus, error) {
+	return Read(ctx, s, call, Operation{Name: "cluster.status", Permit: operator(acl.OperatorRead)}, q, func(r *Reading) (structs.ClusterStatus, error) {
 		security := make(chan []string, 1) // alongside, as both wait for a silent member
 		go func() { security <- s.cfg.Weaknesses.List(ctx, r.View) }()
 		members := node.Survey(ctx)
@@ -71,7 +71,7 @@ func peerOf(m cluster.Member, leaderID string) structs.Peer {
 
 // RemovePeer takes the server with that ID, name or address out of the cluster.
 func (s *Service) RemovePeer(ctx context.Context, call Call, name string) (removed structs.Peer, err error) {
-	op := Operation{Name: "peer.remove", Target: name, Permit: Operator(acl.OperatorWrite)}
+	op := Operation{Name: "peer.remove", Target: name, Permit: operator(acl.OperatorWrite)}
 	err = s.Perform(ctx, call, op, func(*state.View, *auth.Caller) error {
 		if name == "" {
 			return invalid("name the server to remove, by its ID, name or peer address")
@@ -89,7 +89,7 @@ func (s *Service) RemovePeer(ctx context.Context, call Call, name string) (remov
 // TransferLeadership makes the server with that ID, name or address the leader,
 // or with "" the follower most up to date.
 func (s *Service) TransferLeadership(ctx context.Context, call Call, name string) (leader structs.Peer, err error) {
-	op := Operation{Name: "peer.transfer-leader", Target: name, Permit: Operator(acl.OperatorWrite)}
+	op := Operation{Name: "peer.transfer-leader", Target: name, Permit: operator(acl.OperatorWrite)}
 	err = s.Perform(ctx, call, op, func(*state.View, *auth.Caller) (err error) {
 		var m cluster.Member
 		if name != "" {

@@ -17,7 +17,7 @@ import (
 func (s *Service) Explain(ctx context.Context, call Call, request structs.ExplainRequest) (structs.Decision, structs.QueryMeta, error) {
 	key, capability := structs.Key{Namespace: request.Namespace, Path: request.Path}, acl.Capability(request.Capability)
 	subjects := len(slices.DeleteFunc([]string{request.AccessorID, request.WorkloadID, request.Token}, func(s string) bool { return s == "" }))
-	op := Operation{Name: "acl.explain", Key: key, Permit: Anyone}
+	op := Operation{Name: "acl.explain", Key: key, Permit: anyone}
 	if subjects > 0 {
 		op.Permit = Management
 	}

@@ -68,7 +68,7 @@ func (s *Service) Rollback(ctx context.Context, call Call, key structs.Key, inde
 		if err := mayReadHistory(key)(c); err != nil {
 			return err
 		}
-		return May(key, acl.Write)(c)
+		return may(key, acl.Write)(c)
 	}}
 	done, err := s.write(ctx, call, op, s.store.Update, func(w *Writing) error {
 		content, err := s.oldContent(w, key, index)

@@ -14,7 +14,7 @@ type storedIssuer = state.Typed[*storepb.Issuer]
 // ListIssuers returns the issuers by name.
 func (s *Service) ListIssuers(ctx context.Context, call Call, q structs.ListQuery) ([]structs.Issuer, structs.QueryMeta, error) {
 	return Read(ctx, s, call, Operation{Name: "issuer.list", Permit: Management}, q.Query, func(r *Reading) ([]structs.Issuer, error) {
-		return ListRecords(ctx, r, q, func(stored storedIssuer) (structs.Issuer, bool) { return issuerOf(stored), true })
+		return listRecords(ctx, r, q, func(stored storedIssuer) (structs.Issuer, bool) { return issuerOf(stored), true })
 	})
 }
 
@@ -51,6 +51,6 @@ func (s *Service) DeleteIssuer(ctx context.Context, call Call, name string) (str
 
 func issuerOf(stored storedIssuer) structs.Issuer {
 	iss := issuer.Decode(stored)
-	iss.Revision = RevisionOf(stored.Record)
+	iss.Revision = revisionOf(stored.Record)
 	return iss
 }

@@ -16,8 +16,8 @@ import (
 
 // ListKeys describes the keyring.
 func (s *Service) ListKeys(ctx context.Context, call Call, q structs.ListQuery) ([]structs.RootKey, structs.QueryMeta, error) {
-	return Read(ctx, s, call, Operation{Name: "keyring.list", Permit: Operator(acl.KeyringRead)}, q.Query, func(r *Reading) ([]structs.RootKey, error) {
-		return ListRecords(ctx, r, q, func(key store.RootKey) (structs.RootKey, bool) { return rootKeyOf(key), true })
+	return Read(ctx, s, call, Operation{Name: "keyring.list", Permit: operator(acl.KeyringRead)}, q.Query, func(r *Reading) ([]structs.RootKey, error) {
+		return listRecords(ctx, r, q, func(key store.RootKey) (structs.RootKey, bool) { return rootKeyOf(key), true })
 	})
 }
 
@@ -25,7 +25,7 @@ func (s *Service) ListKeys(ctx context.Context, call Call, q structs.ListQuery) 
 func (s *Service) RotateKey(ctx context.Context, call Call, rotation structs.KeyRotation) (structs.RootKey, structs.WriteMeta, error) {
 	var key store.RootKey
 	generate := sync.OnceValues(keyring.Generate)
-	meta, err := s.Write(ctx, call, Operation{Name: "keyring.rotate", Permit: Operator(acl.KeyringRotate)}, func(w *Writing) error {
+	meta, err := s.Write(ctx, call, Operation{Name: "keyring.rotate", Permit: operator(acl.KeyringRotate)}, func(w *Writing) error {
 		if rotation.Full && rotation.PublishTime != 0 {
 			return invalid("a full rotation cannot be prepublished")
 		}
@@ -46,7 +46,7 @@ func (s *Service) RotateKey(ctx context.Context, call Call, rotation structs.Key
 
 // RemoveKey deletes a key that nothing needs any more.
 func (s *Service) RemoveKey(ctx context.Context, call Call, id string) (structs.WriteMeta, error) {
-	op := Operation{Name: "keyring.remove", Target: id, Permit: Operator(acl.KeyringDelete)}
+	op := Operation{Name: "keyring.remove", Target: id, Permit: operator(acl.KeyringDelete)}
 	return s.Write(ctx, call, op, func(w *Writing) error { return w.RemoveKey(id) })
 }
 

@@ -17,7 +17,7 @@ func (s *Service) AcquireLock(ctx context.Context, call Call, key structs.Key, l
 	lock = lock.WithDefaults()
 	lock.ID = cmp.Or(lock.ID, uuid.New())
 	var shown store.Plaintext
-	op := Operation{Name: "lock.acquire", Key: key, Permit: May(key, acl.Write)}
+	op := Operation{Name: "lock.acquire", Key: key, Permit: may(key, acl.Write)}
 	done, err := s.write(ctx, call, op, s.store.Update, func(w *Writing) error {
 		var faults structs.Faults
 		faults.Add(key.Validate())
@@ -57,7 +57,7 @@ func (s *Service) ReleaseLock(ctx context.Context, call Call, key structs.Key, i
 }
 
 func (s *Service) withLock(ctx context.Context, call Call, name string, verb storepb.VariableOp_Verb, key structs.Key, id string) (Variable, structs.WriteMeta, error) {
-	op := Operation{Name: name, Key: key, Permit: May(key, acl.Write)}
+	op := Operation{Name: name, Key: key, Permit: may(key, acl.Write)}
 	done, err := s.write(ctx, call, op, s.store.UpdateEagerly, func(w *Writing) error {
 		if id == "" {
 			return invalid("Lock.ID is empty")

@@ -17,7 +17,7 @@ import (
 // they matter most when there is none.
 func (s *Service) Metrics(ctx context.Context, call Call) ([]byte, error) {
 	leaderKnown, _ := s.store.Node.Contact()
-	op := Operation{Name: "metrics.read", Permit: Operator(acl.OperatorRead)}
+	op := Operation{Name: "metrics.read", Permit: operator(acl.OperatorRead)}
 	text, _, err := Read(ctx, s, call, op, structs.Query{Stale: !leaderKnown}, func(r *Reading) ([]byte, error) {
 		var text bytes.Buffer
 		err := errors.Join(telemetry.Write(&text), writeGauges(&text, r.View, leaderKnown), r.inspectCertificates().WriteMetrics(&text))

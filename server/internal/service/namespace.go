@@ -12,9 +12,9 @@ import (
 
 // ListNamespaces returns the namespaces that the caller has any right in.
 func (s *Service) ListNamespaces(ctx context.Context, call Call, q structs.ListQuery) ([]structs.Namespace, structs.QueryMeta, error) {
-	return Read(ctx, s, call, Operation{Name: "namespace.list", Permit: Anyone}, q.Query, func(r *Reading) ([]structs.Namespace, error) {
-		return ListRecords(ctx, r, q, func(stored state.Typed[*storepb.Namespace]) (structs.Namespace, bool) {
-			return NamespaceOf(r.View, stored), r.Caller.SeesNamespace(stored.ID)
+	return Read(ctx, s, call, Operation{Name: "namespace.list", Permit: anyone}, q.Query, func(r *Reading) ([]structs.Namespace, error) {
+		return listRecords(ctx, r, q, func(stored state.Typed[*storepb.Namespace]) (structs.Namespace, bool) {
+			return namespaceOf(r.View, stored), r.Caller.SeesNamespace(stored.ID)
 		})
 	})
 }
@@ -32,7 +32,7 @@ func (s *Service) ReadNamespace(ctx context.Context, call Call, name string, q s
 		if err != nil {
 			return structs.Namespace{}, err
 		}
-		return NamespaceOf(r.View, stored), nil
+		return namespaceOf(r.View, stored), nil
 	})
 }
 
@@ -87,12 +87,12 @@ func RemoveNamespace(tx *store.Tx, name string) error {
 	return nil
 }
 
-// NamespaceOf converts a stored namespace.
-func NamespaceOf(view *state.View, stored state.Typed[*storepb.Namespace]) structs.Namespace {
+// namespaceOf converts a stored namespace.
+func namespaceOf(view *state.View, stored state.Typed[*storepb.Namespace]) structs.Namespace {
 	n := stored.Value
 	return structs.Namespace{
 		Name: stored.ID, Description: n.Description, Meta: n.Meta,
 		HistoryVersions: new(int(n.HistoryVersions)), QuotaBytes: new(n.QuotaBytes), UsedBytes: view.Usage(stored.ID).Bytes,
-		Revision: RevisionOf(stored.Record),
+		Revision: revisionOf(stored.Record),
 	}
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/armon/go-metrics"
 
 	"github.com/coffer/coffer/acl"
-	"github.com/coffer/coffer/internal/storepb"
-	"github.com/coffer/coffer/internal/uuid"
-	"github.com/coffer/coffer/server/internal/audit"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/state"
 	"github.com/coffer/coffer/structs"
@@ -52,8 +49,8 @@ type Operation struct {
 // Permit decides whether a caller may make a request.
 type Permit func(*auth.Caller) error
 
-// Anyone permits every caller whose token, if it sent one, is good.
-func Anyone(*auth.Caller) error { return nil }
+// anyone permits every caller whose token, if it sent one, is good.
+func anyone(*auth.Caller) error { return nil }
 
 // Management permits management tokens.
 func Management(c *auth.Caller) error {
@@ -63,8 +60,8 @@ func Management(c *auth.Caller) error {
 	return nil
 }
 
-// May permits callers that have every one of the capabilities on key.
-func May(key structs.Key, capabilities ...acl.Capability) Permit {
+// may permits callers that have every one of the capabilities on key.
+func may(key structs.Key, capabilities ...acl.Capability) Permit {
 	return func(c *auth.Caller) error {
 		for _, capability := range capabilities {
 			if !c.Allows(capability, key) {
@@ -75,8 +72,8 @@ func May(key structs.Key, capabilities ...acl.Capability) Permit {
 	}
 }
 
-// Operator permits callers that have a capability of the operator block.
-func Operator(capability acl.OperatorCapability) Permit {
+// operator permits callers that have a capability of the operator block.
+func operator(capability acl.OperatorCapability) Permit {
 	return func(c *auth.Caller) error {
 		if !c.AllowsOperator(capability) {
 			return auth.Denied("this needs a policy whose operator block grants %s", capability)
@@ -136,107 +133,6 @@ func (r *request) finish(err error) {
 		auth.CountInvalid()
 	}
 	metrics.MeasureSince([]string{r.op.Name}, r.start)
-}
-
-var errNotAudited = structs.Errorf(structs.ErrUnavailable, "the request was refused, as its audit record could not be written")
-
-// audit records the request with an outcome.
-func (r *request) audit(outcome string, index uint64) error {
-	log := r.service.cfg.Audit
-	if log == nil {
-		return nil
-	}
-	event := audit.Event{Transport: r.call.Transport, Remote: r.call.Remote, Outcome: outcome, Index: index}
-	if r.caller != nil {
-		event.Accessor = r.caller.AccessorID
-		if w := r.caller.Workload; w != nil {
-			event.Issuer, event.Workload = w.Issuer, strings.TrimSpace(w.Subject+" "+w.ID)
-		}
-	}
-	describe := func(op Operation) audit.Event {
-		event.Operation, event.Namespace, event.Path, event.Target = op.Name, op.Key.Namespace, op.Key.Path, r.service.unlessSecret(op.Target)
-		return event
-	}
-	events := []audit.Event{describe(r.op)}
-	if len(r.op.Parts) > 0 {
-		events = events[:0]
-		for _, part := range r.op.Parts {
-			events = append(events, describe(part))
-		}
-	}
-	if err := log.Record(events...); err != nil {
-		r.service.cfg.Logger.Error("cannot write the audit log", "error", err)
-		return errNotAudited
-	}
-	return nil
-}
-
-// auditAnswer records a read that is about to be answered. A powerless caller's
-// shows nothing that is not public, and costs it as little as a refusal does.
-func (r *request) auditAnswer(index uint64) error {
-	if powerless(r.caller) {
-		r.tally(allowed)
-		return nil
-	}
-	return r.audit(allowed, index)
-}
-
-// tally counts a request in the audit log, instead of giving it a record.
-func (r *request) tally(outcome string) {
-	r.service.cfg.Audit.RecordUnauthenticated(audit.Event{
-		Transport: r.call.Transport, Remote: r.call.Remote, Operation: r.op.Name, Outcome: outcome,
-	})
-}
-
-// unlessSecret returns target, or nothing if it is a token's secret: that is a
-// UUID like any ID, and easily given in the place of one.
-func (s *Service) unlessSecret(target string) string {
-	if uuid.Valid(target) {
-		if _, secret := state.Get[*storepb.TokenHash](s.store.Local(), auth.HashSecret(target)); secret {
-			return ""
-		}
-	}
-	return target
-}
-
-// refuse records a request that was turned away before it could do anything,
-// and returns err. Refusals that cost the sender nothing are only counted, so
-// that they cannot fill the disk.
-func (r *request) refuse(err error) error {
-	if !r.authenticated() || errors.Is(err, structs.ErrRateLimited) {
-		r.tally(outcomeOf(err))
-	} else {
-		_ = r.audit(outcomeOf(err), 0) // the request fails either way
-	}
-	return err
-}
-
-const allowed = "allowed"
-
-var outcomes = []struct {
-	kind error
-	name string
-}{
-	{structs.ErrOutcomeUnknown, "unknown"},
-	{structs.ErrPermissionDenied, "denied"},
-	{structs.ErrRateLimited, "rate-limited"},
-	{structs.ErrInvalid, "invalid"},
-	{structs.ErrTooLarge, "invalid"},
-	{structs.ErrNotFound, "not-found"},
-	{structs.ErrConflict, "conflict"},
-	{structs.ErrRefused, "refused"},
-}
-
-func outcomeOf(err error) string {
-	if err == nil {
-		return "done"
-	}
-	for _, outcome := range outcomes {
-		if errors.Is(err, outcome.kind) {
-			return outcome.name
-		}
-	}
-	return "failed"
 }
 
 // Knows reports whether this server, as it stands, takes the call's token for

@@ -15,7 +15,7 @@ const maxPacks = 32
 // ListPacks returns the enabled policy packs.
 func (s *Service) ListPacks(ctx context.Context, call Call, q structs.ListQuery) ([]structs.Pack, structs.QueryMeta, error) {
 	return Read(ctx, s, call, Operation{Name: "pack.list", Permit: Management}, q.Query, func(r *Reading) ([]structs.Pack, error) {
-		return ListRecords(ctx, r, q, func(stored state.Typed[*storepb.Pack]) (structs.Pack, bool) {
+		return listRecords(ctx, r, q, func(stored state.Typed[*storepb.Pack]) (structs.Pack, bool) {
 			return s.cfg.Admission.Describe(stored), true
 		})
 	})

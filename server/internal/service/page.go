@@ -86,9 +86,9 @@ func compileFilter[T any](ctx context.Context, filter string, fields func(T) any
 	return matches, err
 }
 
-// ListRecords pages through the records of type R whose ID has the query's
+// listRecords pages through the records of type R whose ID has the query's
 // prefix. show converts each, or hides it from the caller.
-func ListRecords[R proto.Message, T any](ctx context.Context, r *Reading, q structs.ListQuery, show func(state.Typed[R]) (T, bool)) ([]T, error) {
+func listRecords[R proto.Message, T any](ctx context.Context, r *Reading, q structs.ListQuery, show func(state.Typed[R]) (T, bool)) ([]T, error) {
 	Depends[R](r)
 	var last string // the ID of the entry that page is looking at
 	entries := func(yield func(T) bool) {
@@ -108,8 +108,8 @@ func ListRecords[R proto.Message, T any](ctx context.Context, r *Reading, q stru
 	})
 }
 
-// RevisionOf returns the indexes of a record, and the hash of its body.
-func RevisionOf(record *state.Record) structs.Revision {
+// revisionOf returns the indexes of a record, and the hash of its body.
+func revisionOf(record *state.Record) structs.Revision {
 	body, _ := proto.MarshalOptions{Deterministic: true}.Marshal(record.Body) // it was stored, so it encodes
 	hash := sha256.Sum256(append([]byte(record.ID+"\x00"), body...))
 	return structs.Revision{CreateIndex: record.CreateIndex, ModifyIndex: record.ModifyIndex, Hash: hash[:]}

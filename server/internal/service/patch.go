@@ -23,7 +23,7 @@ func (s *Service) PatchVariable(ctx context.Context, call Call, key structs.Key,
 	defer unlock()
 
 	var shown store.Plaintext
-	op := Operation{Name: "variable.patch", Key: key, Permit: May(key, acl.Write)}
+	op := Operation{Name: "variable.patch", Key: key, Permit: may(key, acl.Write)}
 	done, err := s.write(ctx, call, op, s.store.Update, func(w *Writing) error {
 		var faults structs.Faults
 		faults.Add(key.Validate())

@@ -35,8 +35,8 @@ func (s *Service) OwnPolicies(ctx context.Context, call Call, q structs.ListQuer
 
 func (s *Service) listPolicies(ctx context.Context, call Call, q structs.ListQuery, allForManagement bool) ([]structs.Policy, structs.QueryMeta, error) {
 	return Read(ctx, s, call, Operation{Name: "policy.list", Permit: notWorkload}, q.Query, func(r *Reading) ([]structs.Policy, error) {
-		return ListRecords(ctx, r, q, func(stored state.Typed[*storepb.Policy]) (structs.Policy, bool) {
-			policy := PolicyOf(stored)
+		return listRecords(ctx, r, q, func(stored state.Typed[*storepb.Policy]) (structs.Policy, bool) {
+			policy := policyOf(stored)
 			policy.Rules = ""
 			return policy, allForManagement && r.Caller.IsManagement() || slices.Contains(r.Caller.Policies, stored.ID)
 		})
@@ -56,7 +56,7 @@ func (s *Service) ReadPolicy(ctx context.Context, call Call, name string, q stru
 		if err != nil {
 			return structs.Policy{}, err
 		}
-		return PolicyOf(stored), nil
+		return policyOf(stored), nil
 	})
 }
 
@@ -103,10 +103,10 @@ func RemovePolicy(tx *store.Tx, name string) {
 	tx.ChangesRules()
 }
 
-// PolicyOf converts a stored policy.
-func PolicyOf(stored state.Typed[*storepb.Policy]) structs.Policy {
+// policyOf converts a stored policy.
+func policyOf(stored state.Typed[*storepb.Policy]) structs.Policy {
 	p := stored.Value
-	policy := structs.Policy{Name: stored.ID, Description: p.Description, Rules: p.Rules, Revision: RevisionOf(stored.Record)}
+	policy := structs.Policy{Name: stored.ID, Description: p.Description, Rules: p.Rules, Revision: revisionOf(stored.Record)}
 	if j := p.Job; j != nil {
 		policy.JobACL = &structs.JobACL{Namespace: j.Namespace, JobID: j.Job, Group: j.Group, Task: j.Task}
 	}

@@ -82,11 +82,11 @@ func Read[T any](ctx context.Context, s *Service, call Call, op Operation, q str
 		}
 		meta = structs.QueryMeta{Index: max(reading.Index, reading.reported, 1), NextToken: reading.NextToken}
 		meta.KnownLeader, meta.LastContact = s.store.Node.Contact()
-		if r.caller.Kind == auth.Anonymous && len(r.caller.Policies) == 0 {
+		if powerless(r.caller) {
 			return result, meta, err // it holds only what is public, and a record would let anyone fill the disk
 		}
 		r.op.Parts = reading.parts
-		if err := r.auditAnswer(meta.Index); err != nil {
+		if err := r.audit(allowed, meta.Index); err != nil {
 			return none, structs.QueryMeta{}, err
 		}
 		return result, meta, err

@@ -18,7 +18,7 @@ type storedRole = state.Typed[*storepb.Role]
 // ListRoles returns all roles to management, and its own to any other token.
 func (s *Service) ListRoles(ctx context.Context, call Call, q structs.ListQuery) ([]structs.Role, structs.QueryMeta, error) {
 	return Read(ctx, s, call, Operation{Name: "role.list", Permit: notWorkload}, q.Query, func(r *Reading) ([]structs.Role, error) {
-		return ListRecords(ctx, r, q, func(stored storedRole) (structs.Role, bool) { return roleOf(stored), r.seesRole(stored.ID) })
+		return listRecords(ctx, r, q, func(stored storedRole) (structs.Role, bool) { return roleOf(stored), r.seesRole(stored.ID) })
 	})
 }
 
@@ -99,7 +99,7 @@ func findRole(records state.Reader, link structs.RoleLink) (storedRole, bool) {
 }
 
 func roleOf(stored storedRole) structs.Role {
-	role := structs.Role{ID: stored.ID, Name: stored.Value.Name, Description: stored.Value.Description, Revision: RevisionOf(stored.Record)}
+	role := structs.Role{ID: stored.ID, Name: stored.Value.Name, Description: stored.Value.Description, Revision: revisionOf(stored.Record)}
 	for _, name := range stored.Value.Policies {
 		role.Policies = append(role.Policies, structs.PolicyLink{Name: name})
 	}

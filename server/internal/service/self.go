@@ -10,7 +10,7 @@ import (
 // Self tells how the caller's credential resolves.
 func (s *Service) Self(ctx context.Context, call Call, q structs.Query) (structs.Identity, structs.QueryMeta, error) {
 	q.WaitIndex = 0
-	return Read(ctx, s, call, Operation{Name: "self.read", Permit: Anyone}, q, func(r *Reading) (structs.Identity, error) {
+	return Read(ctx, s, call, Operation{Name: "self.read", Permit: anyone}, q, func(r *Reading) (structs.Identity, error) {
 		r.Index = r.RulesIndex()
 		return r.Caller.Identity, nil
 	})

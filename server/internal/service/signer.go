@@ -20,7 +20,7 @@ type storedSigner = state.Typed[*storepb.Signer]
 func (s *Service) ListSigners(ctx context.Context, call Call, q structs.ListQuery) ([]structs.Signer, structs.QueryMeta, error) {
 	return Read(ctx, s, call, Operation{Name: "signer.list", Permit: notWorkload}, q.Query, func(r *Reading) ([]structs.Signer, error) {
 		in := r.inspectCertificates()
-		return ListRecords(ctx, r, q, func(stored storedSigner) (structs.Signer, bool) {
+		return listRecords(ctx, r, q, func(stored storedSigner) (structs.Signer, bool) {
 			return signerOf(in, stored), r.seesSigner(stored)
 		})
 	})
@@ -60,7 +60,7 @@ func (r *Reading) inspectCertificates() *certs.Inspector {
 // so the caller's token is not looked at.
 func (s *Service) SignerBundle(ctx context.Context, call Call, name string, q structs.Query) ([]byte, structs.QueryMeta, error) {
 	call.Token = ""
-	return Read(ctx, s, call, Operation{Name: "signer.bundle", Target: name, Permit: Anyone}, q, func(r *Reading) ([]byte, error) {
+	return Read(ctx, s, call, Operation{Name: "signer.bundle", Target: name, Permit: anyone}, q, func(r *Reading) ([]byte, error) {
 		if _, err := Find[*storepb.SignerBundle](r, "signer", name); err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func (s *Service) SignerBundle(ctx context.Context, call Call, name string, q st
 // PutSigner creates or updates a signer. It warns of certificates that can no
 // longer be renewed.
 func (s *Service) PutSigner(ctx context.Context, call Call, signer structs.Signer) (structs.Signer, structs.WriteMeta, error) {
-	return s.writeSigner(ctx, call, "signer.put", signer.Name, func(w *Writing) error { return StoreSigner(w.Tx, signer) })
+	return s.writeSigner(ctx, call, "signer.put", signer.Name, func(w *Writing) error { return certs.PutSigner(w.Tx, signer, w.Now) })
 }
 
 // RotateSigner adds a CA to a signer's bundle now. With dropOld, the others leave it.
@@ -100,19 +100,11 @@ func (s *Service) writeSigner(ctx context.Context, call Call, operation, name st
 // DeleteSigner removes a signer that no certificate uses.
 func (s *Service) DeleteSigner(ctx context.Context, call Call, name string) (structs.WriteMeta, error) {
 	op := Operation{Name: "signer.delete", Target: name, Permit: Management}
-	return s.Write(ctx, call, op, func(w *Writing) error { return RemoveSigner(w.Tx, name) })
+	return s.Write(ctx, call, op, func(w *Writing) error { return certs.DeleteSigner(w.Tx, name) })
 }
-
-// StoreSigner validates a signer and writes it under its name, with a CA if it has none.
-func StoreSigner(tx *store.Tx, signer structs.Signer) error {
-	return certs.PutSigner(tx, signer, tx.Now)
-}
-
-// RemoveSigner deletes a signer. Its certificates must have been removed.
-func RemoveSigner(tx *store.Tx, name string) error { return certs.DeleteSigner(tx, name) }
 
 func signerOf(in *certs.Inspector, stored storedSigner) structs.Signer {
 	signer := in.Signer(stored)
-	signer.Revision = RevisionOf(stored.Record)
+	signer.Revision = revisionOf(stored.Record)
 	return signer
 }

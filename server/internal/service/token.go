@@ -25,7 +25,7 @@ var (
 // ListTokens returns tokens without their secrets.
 func (s *Service) ListTokens(ctx context.Context, call Call, q structs.ListQuery) ([]structs.Token, structs.QueryMeta, error) {
 	return Read(ctx, s, call, Operation{Name: "token.list", Permit: Management}, q.Query, func(r *Reading) ([]structs.Token, error) {
-		return ListRecords(ctx, r, q, func(stored storedToken) (structs.Token, bool) { return tokenOf(r, stored, ""), true })
+		return listRecords(ctx, r, q, func(stored storedToken) (structs.Token, bool) { return tokenOf(r, stored, ""), true })
 	})
 }
 
@@ -207,7 +207,7 @@ func tokenOf(records state.Reader, stored storedToken, secret string) structs.To
 	t := stored.Value
 	token := structs.Token{
 		AccessorID: stored.ID, SecretID: secret, Name: t.Name, Type: structs.ClientToken, Policies: t.Policies, Global: t.Global,
-		CreateTime: time.Unix(0, t.CreateTime).UTC(), ExpirationTTL: structs.Duration(t.Ttl), Revision: RevisionOf(stored.Record),
+		CreateTime: time.Unix(0, t.CreateTime).UTC(), ExpirationTTL: structs.Duration(t.Ttl), Revision: revisionOf(stored.Record),
 	}
 	if t.Management {
 		token.Type = structs.ManagementToken

@@ -27,7 +27,7 @@ func TestTheSealKeyRecoversAManagementToken(t *testing.T) {
 	ask().Want(http.StatusForbidden, "seal key in force")
 	ask(other).Want(http.StatusForbidden, "seal key in force")
 	ask(inForce.ID()+other[len(listed.ID()):]).Want(http.StatusForbidden, "not valid")
-	ask(inForce.Prove("bootstrap", now)).Want(http.StatusForbidden, "not valid")
+	ask(inForce.Prove(sealkey.ForBootstrap, now)).Want(http.StatusForbidden, "not valid")
 	ask(inForce.Prove(sealkey.ForRecovery, now.Add(-time.Hour))).Want(http.StatusForbidden, "clocks")
 	ask(make([]string, 17)...).Want(http.StatusBadRequest, "at most 16")
 

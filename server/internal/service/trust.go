@@ -12,7 +12,7 @@ import (
 
 // TrustChange returns the newest change of the seal key or the peer TLS mode.
 func (s *Service) TrustChange(ctx context.Context, call Call, stale bool) (structs.TrustChange, structs.QueryMeta, error) {
-	op := Operation{Name: "trust.read", Permit: Operator(acl.OperatorRead)}
+	op := Operation{Name: "trust.read", Permit: operator(acl.OperatorRead)}
 	return Read(ctx, s, call, op, structs.Query{Stale: stale}, func(r *Reading) (structs.TrustChange, error) {
 		r.Index = r.View.Index()
 		return s.cfg.Rollover.Status(ctx, r.View), nil

@@ -22,7 +22,7 @@ var errNoVariable = structs.Errorf(structs.ErrNotFound, "variable not found")
 
 // ReadVariable returns the variable at key.
 func (s *Service) ReadVariable(ctx context.Context, call Call, key structs.Key, q structs.Query) (Variable, structs.QueryMeta, error) {
-	op := Operation{Name: "variable.read", Key: key, Permit: May(key, acl.Read)}
+	op := Operation{Name: "variable.read", Key: key, Permit: may(key, acl.Read)}
 	return Read(ctx, s, call, op, q, func(r *Reading) (Variable, error) {
 		stored := r.Variable(key)
 		if stored == nil {
@@ -79,7 +79,7 @@ func (s *Service) PutVariable(ctx context.Context, call Call, key structs.Key, c
 		defer unlock()
 	}
 	var shown store.Plaintext
-	op := Operation{Name: "variable.put", Key: key, Permit: May(key, acl.Write)}
+	op := Operation{Name: "variable.put", Key: key, Permit: may(key, acl.Write)}
 	done, err := s.write(ctx, call, op, s.store.UpdateEagerly, func(w *Writing) error {
 		admitted, err := s.Admit(ctx, w, key, content)
 		if err != nil {
@@ -95,7 +95,7 @@ func (s *Service) PutVariable(ctx context.Context, call Call, key structs.Key, c
 
 // DeleteVariable removes the variable at key. Unless soft, its history goes too.
 func (s *Service) DeleteVariable(ctx context.Context, call Call, key structs.Key, cas *uint64, soft bool) (structs.WriteMeta, error) {
-	op := Operation{Name: "variable.purge", Key: key, Permit: May(key, acl.Destroy)}
+	op := Operation{Name: "variable.purge", Key: key, Permit: may(key, acl.Destroy)}
 	if soft {
 		op.Name = "variable.delete"
 	}

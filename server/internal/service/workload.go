@@ -116,7 +116,7 @@ func (s *Service) ListWorkloads(ctx context.Context, call Call, q structs.ListQu
 	}
 	return Read(ctx, s, call, op, q.Query, func(r *Reading) ([]structs.Workload, error) {
 		now := time.Now()
-		return ListRecords(ctx, r, q, func(stored state.Typed[*storepb.Workload]) (structs.Workload, bool) {
+		return listRecords(ctx, r, q, func(stored state.Typed[*storepb.Workload]) (structs.Workload, bool) {
 			w := workloadOf(stored)
 			return w, (all || w.Namespace == q.Namespace) && r.Caller.MayRegisterWorkloads(w.Namespace) && w.ExpiresAt.After(now)
 		})
@@ -149,6 +149,6 @@ func workloadOf(stored state.Typed[*storepb.Workload]) structs.Workload {
 		WorkloadSpec: structs.WorkloadSpec{
 			Job: w.Job, ParentJob: w.ParentJob, Group: w.Group, Task: w.Task, TTL: structs.Duration(w.Ttl), MaxTTL: structs.Duration(w.MaxTtl),
 		},
-		CreateTime: time.Unix(0, w.CreateTime).UTC(), ExpiresAt: expiryOf(stored.Record), Revision: RevisionOf(stored.Record),
+		CreateTime: time.Unix(0, w.CreateTime).UTC(), ExpiresAt: expiryOf(stored.Record), Revision: revisionOf(stored.Record),
 	}
 }

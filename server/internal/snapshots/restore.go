@@ -127,7 +127,7 @@ func (s *Snapshots) Restore(ctx context.Context, c *Checked, allow func(*store.T
 // adapt fits the scratch state to the cluster that is to take it.
 func (c *Checked) adapt(seal sealkey.Key, trustID string, trust *storepb.TrustChange) error {
 	view := c.scratch.View()
-	edit := edit{Command: &storepb.Command{Version: state.Version, RulesIndex: view.RulesIndex()}}
+	edit := edit{Command: &storepb.Command{Version: storepb.Version, RulesIndex: view.RulesIndex()}}
 	edit.put(trustID, trust)
 	for lease := range state.List[*storepb.RestoreLease](view, "") {
 		edit.remove(lease.Record)

@@ -84,15 +84,15 @@ func (tx *Tx) RemoveKey(id string) error {
 	}
 	// No check at commit is needed: only the active key signs, and the state
 	// machine sees to that one and to ciphertext.
-	if until := SignedUntil(tx.View, id); until.After(tx.Now) {
+	if until := signedUntil(tx.View, id); until.After(tx.Now) {
 		return structs.Errorf(structs.ErrConflict, "key %s signed a workload's token that is good until %s", id, until.UTC().Format(time.RFC3339))
 	}
 	Delete[*storepb.RootKey](tx, id)
 	return nil
 }
 
-// SignedUntil returns when the last token that a key signed expires.
-func SignedUntil(records state.Reader, keyID string) time.Time {
+// signedUntil returns when the last token that a key signed expires.
+func signedUntil(records state.Reader, keyID string) time.Time {
 	var until int64
 	for workload := range state.List[*storepb.Workload](records, "") {
 		until = max(until, workload.Value.SignedUntil[keyID])

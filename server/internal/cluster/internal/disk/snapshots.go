@@ -18,6 +18,8 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/coffer/coffer/internal/durable"
 )
 
 const (
@@ -46,7 +48,7 @@ func openSnapshots(dir string) (*Snapshots, error) {
 	if dir == "" {
 		return s, nil
 	}
-	if err := errors.Join(os.MkdirAll(dir, 0o700), syncDir(filepath.Dir(dir))); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), durable.SyncDir(filepath.Dir(dir))); err != nil {
 		return nil, err
 	}
 	leftovers, _ := fs.Glob(os.DirFS(dir), unfinished)

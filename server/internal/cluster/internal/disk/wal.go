@@ -14,12 +14,14 @@ import (
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/coffer/coffer/internal/durable"
 )
 
 // openWAL opens the log. With newSegment, later entries go to a file of their own.
 func openWAL(cfg Config, newSegment bool) (*wal.WAL, error) {
 	dir := filepath.Join(cfg.Dir, "log")
-	if err := errors.Join(os.MkdirAll(dir, 0o700), syncDir(cfg.Dir)); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), durable.SyncDir(cfg.Dir)); err != nil {
 		return nil, err
 	}
 	filer := segment.NewFiler(dir, segmentFiles{VFS: walfs.New(), admit: cfg.Admit})
@@ -137,7 +139,7 @@ func (f segmentFiles) OpenWriter(dir, name string) (types.WritableFile, error) {
 		return nil, err
 	}
 	// A crash may have come between a write and its sync, and Raft will take all that it finds for stored.
-	if err := errors.Join(file.Sync(), syncDir(dir)); err != nil {
+	if err := errors.Join(file.Sync(), durable.SyncDir(dir)); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return segmentFile{file, f.admit}, nil

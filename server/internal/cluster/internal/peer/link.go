@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// MaxPayload bounds a request or an answer.
-	MaxPayload = 24 << 20
+	// maxPayload bounds a request or an answer.
+	maxPayload = 24 << 20
 
 	headerSize   = 9 // payload size, call number, kind
 	maxBacklog   = 64 << 20
@@ -60,7 +60,7 @@ type Request struct {
 // Answer replies without blocking.
 func (r Request) Answer(payload []byte, err error) {
 	kind := kindAnswer
-	if err == nil && len(payload) > MaxPayload {
+	if err == nil && len(payload) > maxPayload {
 		err = fmt.Errorf("an answer of %d bytes is too large for a peer", len(payload))
 	}
 	if err != nil {
@@ -80,7 +80,7 @@ type Link struct {
 	Hello Hello
 
 	conn   net.Conn
-	ctx    context.Context //nolint:containedctx // the link's lifetime
+	ctx    context.Context // the link's lifetime
 	close  context.CancelCauseFunc
 	queued chan struct{}
 
@@ -138,7 +138,7 @@ func (l *Link) queue(number uint32, kind Kind, parts ...[]byte) error {
 		size += len(part)
 	}
 	switch {
-	case size > MaxPayload:
+	case size > maxPayload:
 		return structs.Errorf(structs.ErrTooLarge, "a request of %d bytes is too large for a peer", size)
 	case l.ctx.Err() != nil:
 		return structs.Errorf(structs.ErrUnavailable, "lost the connection to %s: %v", l.conn.RemoteAddr(), context.Cause(l.ctx))
@@ -214,7 +214,7 @@ func (l *Link) read(handle func(Request)) error {
 			return err
 		}
 		size, number, kind := binary.BigEndian.Uint32(header), binary.BigEndian.Uint32(header[4:]), Kind(header[8])
-		if size > MaxPayload {
+		if size > maxPayload {
 			return fmt.Errorf("a frame of %d bytes is too large", size)
 		}
 		payload := make([]byte, size)

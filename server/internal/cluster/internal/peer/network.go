@@ -67,12 +67,12 @@ type Config struct {
 // Network is one node's connections.
 type Network struct {
 	cfg     Config
-	ctx     context.Context //nolint:containedctx // the network's lifetime
+	ctx     context.Context // the network's lifetime
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	mu      sync.Mutex
-	era     context.Context //nolint:containedctx // every connection ends with the era it began in
+	era     context.Context // every connection ends with the era it began in
 	endEra  context.CancelFunc
 	dials   map[route]*dial
 	inbound map[string]int // Control links by node ID

@@ -70,7 +70,7 @@ func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	if _, err := link.Call(t.Context(), 0, make([]byte, MaxPayload+1)); !errors.Is(err, structs.ErrTooLarge) {
+	if _, err := link.Call(t.Context(), 0, make([]byte, maxPayload+1)); !errors.Is(err, structs.ErrTooLarge) {
 		t.Errorf("an oversized call returned %v", err)
 	}
 }
