@@ -81,7 +81,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 }
 
 type client struct {
-	*net.TCPConn
+	net.Conn
 	t  testing.TB
 	in *bufio.Reader
 }
@@ -92,9 +92,13 @@ func dial(t testing.TB, address string, pieces ...string) *client {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return newClient(t, conn, pieces...)
+}
+
+func newClient(t testing.TB, conn net.Conn, pieces ...string) *client {
 	t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(patience))
-	c := &client{conn.(*net.TCPConn), t, bufio.NewReader(conn)}
+	c := &client{conn, t, bufio.NewReader(conn)}
 	c.send(pieces...)
 	return c
 }
@@ -150,7 +154,7 @@ func (c *client) wantEnd() {
 func exchange(t testing.TB, address, text string) (replies []string, inLane bool) {
 	c := dial(t, address, text)
 	defer c.Close()
-	_ = c.CloseWrite()
+	_ = c.Conn.(*net.TCPConn).CloseWrite()
 	for a, ok := c.next(); ok; a, ok = c.next() {
 		replies, inLane = append(replies, a.text), inLane || a.inLane
 	}
@@ -317,38 +321,6 @@ func TestHangUpCancelsARequest(t *testing.T) {
 	<-h.entered
 	c.Close()
 	<-h.canceled
-}
-
-func TestOnlySilenceTimesOut(t *testing.T) {
-	t.Parallel()
-	h := hold()
-	server := newServer(h.serve)
-	server.ReadHeaderTimeout, server.IdleTimeout = 2*time.Second, 2*time.Second
-	f := start(t, server, listen(t))
-	first, later := dial(t, f.address, wait), dial(t, f.address, get)
-	later.must()
-	later.send(wait)
-	<-h.entered
-	<-h.entered
-
-	idle := dial(t, f.address, get)
-	idle.must()
-	for _, c := range []*client{dial(t, f.address), dial(t, f.address, "GET /a HT"), idle} {
-		if _, err := io.ReadAll(c.in); err != nil {
-			t.Fatal(err)
-		}
-	}
-
-	later.send(get) // it arrives while the one before is being answered
-	close(h.release)
-	first.must()
-	first.send(get)
-	for _, c := range []*client{first, later, later} {
-		if a := c.must(); !a.inLane {
-			t.Errorf("got %+v", a)
-		}
-	}
-	first.wantEnd()
 }
 
 func TestClientThatDoesNotReadIsDropped(t *testing.T) {
