@@ -41,13 +41,13 @@ type conn struct {
 	// If a request is slow, a timer starts the next read while it still runs.
 	watch    *time.Timer
 	watching bool
-	watched  chan error
+	watched  chan error // gets the outcome of moving the deadline, then that of the read
 }
 
 func (l *Lane) serve(raw net.Conn) {
 	l.busy.RLock()
 	defer l.busy.RUnlock()
-	c := &conn{Conn: raw, lane: l, remote: raw.RemoteAddr().String(), watched: make(chan error, 1)}
+	c := &conn{Conn: raw, lane: l, remote: raw.RemoteAddr().String(), watched: make(chan error, 2)}
 	c.ctx, c.hangUp = context.WithCancel(l.alive)
 	defer c.hangUp()
 
@@ -78,6 +78,7 @@ func (c *conn) stay() net.Conn {
 		if secure.Handshake() != nil || secure.ConnectionState().NegotiatedProtocol == "h2" {
 			return secure
 		}
+		_ = c.SetDeadline(time.Now().Add(c.lane.Server.ReadHeaderTimeout))
 	}
 	for c.lane.open.Err() == nil && c.awaitRequest() == nil && c.claimed.CompareAndSwap(false, true) {
 		request := c.readRequest()
@@ -145,7 +146,9 @@ func (c *conn) answer(request *http.Request) error {
 		c.watch.Reset(slack)
 	}
 	c.lane.Server.Handler.ServeHTTP(&c.reply, request)
-	c.watching = !c.watch.Stop()
+	if c.watching = !c.watch.Stop(); c.watching {
+		<-c.watched // or the watch's long deadline could replace the one below
+	}
 
 	now := time.Now()
 	if now.Sub(c.renewed) >= slack {
@@ -160,7 +163,7 @@ func (c *conn) answer(request *http.Request) error {
 // watchForHangUp is the next read, begun early. So unlike net/http's, it need
 // not be interrupted when the request is answered.
 func (c *conn) watchForHangUp() {
-	_ = c.SetReadDeadline(time.Now().Add(c.lane.Server.WriteTimeout)) // no handler is worth waiting for longer
+	c.watched <- c.SetReadDeadline(time.Now().Add(c.lane.Server.WriteTimeout)) // no handler is worth waiting for longer
 	err := c.receive()
 	if err != nil {
 		c.hangUp()

@@ -1,6 +1,7 @@
 package express
 
 import (
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -8,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/coffer/coffer/internal/testpki"
 )
 
 // These tests run in memory and on synctest's clock, so load cannot upset them.
@@ -111,5 +114,45 @@ func TestSlowRequestLeavesWhole(t *testing.T) {
 		if got := p.dial(strings.Split(text, "")...).must(); got.text != want || got.inLane {
 			t.Errorf("byte by byte: got %+v", got)
 		}
+	})
+}
+
+// lateWatch holds up the watch for a hang-up, as a busy scheduler may.
+type lateWatch struct{ net.Conn }
+
+func (c lateWatch) SetReadDeadline(deadline time.Time) error {
+	if time.Until(deadline) > idleTimeout {
+		time.Sleep(slack)
+	}
+	return c.Conn.SetReadDeadline(deadline)
+}
+
+func TestIdleTimeoutOutlastsALateWatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startInMemory(t, func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(slack * 3 / 2)
+			echo(w, r)
+		})
+		p.wrap = func(conn net.Conn) net.Conn { return lateWatch{conn} }
+		c := p.dial(get)
+		c.mustInLane()
+		c.wantEndAfter(idleTimeout)
+	})
+}
+
+func TestHandshakeHasItsOwnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ca, p := testpki.New(t), startInMemory(t, echo)
+		config := &tls.Config{Certificates: []tls.Certificate{ca.Issue("server").Pair}, SessionTicketsDisabled: true}
+		p.wrap = func(conn net.Conn) net.Conn { return tls.Server(conn, config) }
+		p.dial().wantEndAfter(headerTimeout)
+
+		secure := tls.Client(p.dial().Conn, &tls.Config{RootCAs: ca.Pool, ServerName: "127.0.0.1"})
+		time.Sleep(headerTimeout - time.Second)
+		if err := secure.Handshake(); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(headerTimeout - time.Second)
+		newClient(t, secure, get).mustInLane()
 	})
 }
