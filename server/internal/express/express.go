@@ -8,6 +8,9 @@
 // It refuses nothing and knows no corner of the protocol. At the first request
 // that is unusual in any way, the server gets the connection for good, with the
 // request unread.
+//
+// Handlers can tell in two ways: over HTTP/1.1 a request's TLS field is always
+// nil, and in the lane its context ends only with the connection.
 package express
 
 import (

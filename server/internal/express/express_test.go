@@ -173,12 +173,13 @@ var plain = []string{
 	"GET /nothing" + host + "\r\n",
 	"DELETE /204" + host + "\r\n",
 	"PUT /a" + host + "Content-Length: 4\r\n\r\nbody",
-	"POST /a" + host + "Content-Length: 0\r\n\r\n",
+	"PUT /a" + host + "Content-Length: 0\r\n\r\n",
 	"PATCH /a" + host + fmt.Sprintf("Content-Length: %d\r\n\r\n", len(get)) + get,
 }
 
 var unusual = []string{
 	"GET /other" + host + "\r\n",
+	"POST /a" + host + "Content-Length: 0\r\n\r\n",
 	get + get,
 	"PUT /a" + host + "Content-Length: 4\r\n\r\nbody" + get,
 	"PUT /a" + host + "Content-Length: 5\r\n\r\nbody",
@@ -289,6 +290,16 @@ func TestRequestInPiecesIsAnsweredWhole(t *testing.T) {
 		if got := dial(t, f.address, text[:cut], text[cut:]).must().text; got != want {
 			t.Errorf("cut at %d: got %q", cut, got)
 		}
+	}
+}
+
+func TestBlankLineAfterPostIsForgiven(t *testing.T) {
+	t.Parallel()
+	c := dial(t, start(t, newServer(echo), listen(t)).address, "POST /a"+host+"Content-Length: 4\r\n\r\nbody")
+	c.must()
+	c.send("\r\n" + get)
+	if a := c.must(); !strings.HasPrefix(a.text, "200") {
+		t.Errorf("got %q", a.text)
 	}
 }
 

@@ -51,8 +51,8 @@ func parse(data []byte) (request *http.Request, incomplete bool) {
 // handler, send the reply and keep the connection.
 func isPlain(r *http.Request) bool {
 	switch r.Method {
-	case http.MethodGet, http.MethodPut, http.MethodPost, http.MethodPatch, http.MethodDelete:
-	default:
+	case http.MethodGet, http.MethodPut, http.MethodPatch, http.MethodDelete:
+	default: // POST too, after which the server forgives a blank line
 		return false
 	}
 	for name := range r.Header {
