@@ -13,8 +13,8 @@ import (
 // maxPooledSize keeps a rare large reply from holding on to its memory.
 const maxPooledSize = 64 << 10
 
-// reply is an [http.ResponseWriter] that sends everything in one write, after
-// the handler has returned. Its zero value is ready, and so it is after send.
+// reply is an [http.ResponseWriter] that sends nothing until the handler has
+// returned. Its zero value is ready, and so it is after send.
 type reply struct {
 	status int
 	draft  *draft // taken late, as thousands of requests may be waiting
@@ -55,18 +55,25 @@ func allowsBody(status int) bool {
 // send writes the reply. If it is the last, it says so.
 func (r *reply) send(to io.Writer, now time.Time, last bool) error {
 	d := r.open()
-	_, err := to.Write(d.encode(cmp.Or(r.status, http.StatusOK), now, last))
-	if *r = (reply{}); d.wire.Cap() <= maxPooledSize {
+	d.encodeHead(cmp.Or(r.status, http.StatusOK), now, last)
+	*r = reply{}
+	if d.body.Len() <= maxPooledSize { // a small body is worth a copy, to save a write
+		_, _ = d.body.WriteTo(&d.wire)
+	}
+	for _, part := range [...]*bytes.Buffer{&d.wire, &d.body} {
+		if _, err := part.WriteTo(to); err != nil { // which empties it
+			return err
+		}
+	}
+	if max(d.wire.Cap(), d.body.Cap()) <= maxPooledSize {
 		clear(d.header)
-		d.body.Reset()
-		d.wire.Reset()
 		drafts.Put(d)
 	}
-	return err
+	return nil
 }
 
-// encode frames the body by the length that it has, whatever the header says.
-func (d *draft) encode(status int, now time.Time, last bool) []byte {
+// encodeHead frames the body by the length that it has, whatever the header says.
+func (d *draft) encodeHead(status int, now time.Time, last bool) {
 	if d.dated != now.Unix() {
 		d.date, d.dated = now.UTC().AppendFormat(d.date[:0], http.TimeFormat), now.Unix()
 	}
@@ -82,6 +89,4 @@ func (d *draft) encode(status int, now time.Time, last bool) []byte {
 	d.wire.Write(append(head, "\r\n"...))
 	_ = d.header.Write(&d.wire) // a buffer takes everything
 	d.wire.WriteString("\r\n")
-	d.wire.Write(d.body.Bytes())
-	return d.wire.Bytes()
 }
