@@ -16,8 +16,8 @@ import (
 	"github.com/coffer/coffer/internal/process"
 )
 
-// bareName is a net/http server that checks and stores nothing. No server built
-// on net/http can read faster, so it shows how much there is left to gain.
+// bareName is a net/http server that checks and stores nothing. It shows what
+// the machine, the generator and HTTP cost by themselves.
 const bareName = "bare net/http"
 
 func serveBare(address string) error {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,10 +28,19 @@ type row struct {
 
 // sample is one round.
 type sample struct {
-	value  float64
-	p99    time.Duration
-	cpu    time.Duration // of the servers, for each operation
-	errors int
+	value float64
+	// A stall holds up only one request on each connection, too few to move p99.
+	p99, slowest time.Duration
+	cpu          time.Duration // of the servers, for each operation
+	errors       int
+}
+
+// check refuses a round without one correct reply, whose time of 0 would beat any other.
+func (s sample) check() error {
+	if s.value == 0 {
+		return fmt.Errorf("nothing was measured, with %d errors", s.errors)
+	}
+	return nil
 }
 
 // A probe measures one round on one system.
@@ -81,10 +91,7 @@ func (b *bench) compare(ctx context.Context, r row, systems []*system, measure p
 		for _, s := range systems {
 			s.awaitQuiet(ctx)
 			result, err := measure(ctx, s)
-			if err == nil {
-				err = ctx.Err()
-			}
-			if err != nil {
+			if err = cmp.Or(err, ctx.Err(), result.check()); err != nil {
 				return fmt.Errorf("%s, %s: %w", r.name, s.name, err)
 			}
 			if s.awaitQuiet(ctx); round == 0 {
@@ -105,7 +112,7 @@ func throughput(loadOf func(*system) load) probe {
 		l.run(ctx, *duration/8) // warms caches and connections up
 		before := s.cpu()
 		t := l.run(ctx, *duration)
-		return sample{t.rate(), t.quantile(0.99), (s.cpu() - before) / time.Duration(max(len(t.latencies), 1)), t.errors}, nil
+		return t.sample(t.rate(), s.cpu()-before), nil
 	}
 }
 

@@ -43,6 +43,11 @@ func (t tally) quantile(q float64) time.Duration {
 	return t.latencies[int(q*float64(len(t.latencies)-1))]
 }
 
+// sample makes a round of t, during which the servers used cpu.
+func (t tally) sample(value float64, cpu time.Duration) sample {
+	return sample{value, t.quantile(0.99), t.quantile(1), cpu / time.Duration(max(len(t.latencies), 1)), t.errors}
+}
+
 // run goes on until ctx ends, and for limit at most.
 func (l load) run(ctx context.Context, limit time.Duration) (t tally) {
 	failed := func(err error) {

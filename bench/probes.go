@@ -35,7 +35,7 @@ func pageTime(ctx context.Context, s *system, start string) (sample, error) {
 	page.count = pageSize
 	before := s.cpu()
 	t := load{s.addresses, 1, largeKeys - pageSize, []call{page}}.run(ctx, *duration/2)
-	return sample{milliseconds(t.quantile(0.5)), t.quantile(0.99), (s.cpu() - before) / time.Duration(max(len(t.latencies), 1)), t.errors}, nil
+	return t.sample(milliseconds(t.quantile(0.5)), s.cpu()-before), nil
 }
 
 // wakeWatchers is the time from sending a write until the last watcher has it.
@@ -82,7 +82,7 @@ func wakeWatchers(ctx context.Context, s *system) (sample, error) {
 		})
 		err = cmp.Or(err, wrong)
 	}
-	return sample{milliseconds(t.quantile(1)), t.quantile(0.99), (s.cpu() - before) / watchers, 0}, errors.Join(err, writer.Wait())
+	return t.sample(milliseconds(t.quantile(1)), s.cpu()-before), errors.Join(err, writer.Wait())
 }
 
 func restart(ctx context.Context, s *system) (sample, error) {
@@ -136,8 +136,8 @@ func writesDuringSnapshot(ctx context.Context, s *system) (sample, error) {
 		return err
 	})
 	t := load{s.addresses, fullLoad, usualKeys, []call{s.write}}.run(saving, replyTimeout)
-	progress("   the snapshot took %s, and the slowest write %s", t.elapsed.Round(time.Millisecond), t.quantile(1).Round(time.Millisecond))
-	return sample{value: t.rate(), p99: t.quantile(0.99), errors: t.errors}, save.Wait()
+	progress("   the snapshot took %s", t.elapsed.Round(time.Millisecond))
+	return t.sample(t.rate(), 0), save.Wait()
 }
 
 // candidacies counts how often any of coffer's servers has stood for election.
@@ -154,6 +154,9 @@ func candidacies(s *system) (total float64, err error) {
 			}
 			total += count
 		}
+	}
+	if total == 0 {
+		return 0, errors.New("the metrics count no election, not even the first")
 	}
 	return total, nil
 }

@@ -13,7 +13,8 @@ import (
 	"time"
 )
 
-// median returns the median of each figure over a system's rounds, and all of its errors.
+// median returns the median of each figure over a system's rounds, with the slowest
+// request and the errors of them all.
 func (r *row) median(system string) sample {
 	rounds := r.samples[system]
 	middle := func(figure func(sample) float64) float64 {
@@ -30,7 +31,7 @@ func (r *row) median(system string) sample {
 		cpu:   time.Duration(middle(func(s sample) float64 { return float64(s.cpu) })),
 	}
 	for _, round := range rounds {
-		m.errors += round.errors
+		m.slowest, m.errors = max(m.slowest, round.slowest), m.errors+round.errors
 	}
 	return m
 }
@@ -46,8 +47,8 @@ func (r *row) advantage(over string) float64 {
 
 // print writes a Markdown table.
 func (b *bench) print(w io.Writer) {
-	fmt.Fprintln(w, "| Work | System | Median | p99, ms | Server CPU, µs each | Errors | The first is better by |")
-	fmt.Fprintln(w, "|---|---|--:|--:|--:|--:|--:|")
+	fmt.Fprintln(w, "| Work | System | Median | p99, ms | Slowest, ms | Server CPU, µs each | Errors | The first is better by |")
+	fmt.Fprintln(w, "|---|---|--:|--:|--:|--:|--:|--:|")
 	in := func(d, unit time.Duration) string {
 		if d == 0 {
 			return ""
@@ -60,8 +61,8 @@ func (b *bench) print(w io.Writer) {
 			if i > 0 {
 				name, ratio = "", fmt.Sprintf("%.2f×", r.advantage(system))
 			}
-			fmt.Fprintf(w, "| %s | %s | %s %s | %s | %s | %d | %s |\n",
-				name, system, number(m.value), r.unit, in(m.p99, time.Millisecond), in(m.cpu, time.Microsecond), m.errors, ratio)
+			fmt.Fprintf(w, "| %s | %s | %s %s | %s | %s | %s | %d | %s |\n",
+				name, system, number(m.value), r.unit, in(m.p99, time.Millisecond), in(m.slowest, time.Millisecond), in(m.cpu, time.Microsecond), m.errors, ratio)
 		}
 	}
 }

@@ -119,7 +119,7 @@ func soak(ctx context.Context, b *bench) error {
 	after, err := candidacies(s)
 	b.rows = append(b.rows, &row{
 		name: fmt.Sprintf("Elections in %s at %s requests a second", t.elapsed.Round(time.Second), number(t.rate())), systems: []string{s.name},
-		samples: map[string][]sample{s.name: {{value: after - before, p99: t.quantile(0.99), errors: t.errors}}},
+		samples: map[string][]sample{s.name: {t.sample(after-before, 0)}},
 	})
 	return errors.Join(err, ctx.Err())
 }
