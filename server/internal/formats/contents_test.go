@@ -4,7 +4,9 @@ import (
 	"archive/zip"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -106,7 +108,24 @@ func contentsOf(t *testing.T, view *state.View, seal *sealkey.Set) contents {
 		}
 		all.add("variable", v.Namespace+":"+v.Path, e)
 	}
+	all.addAccounts(view)
 	return all
+}
+
+// addAccounts adds what a snapshot keeps in its header and its tallies: quotas,
+// key rotation and blocking queries depend on them.
+func (c contents) addAccounts(view *state.View) {
+	for kind := range maps.Clone(c) {
+		c.add("last change", kind, entry{ModifyIndex: view.KindIndex(kind)})
+	}
+	c.add("last change", "rules", entry{ModifyIndex: view.RulesIndex()})
+	c.add("last change", "variable", entry{ModifyIndex: view.VariablesIndex()})
+	for name := range c[state.Kind[*storepb.Namespace]()] {
+		usage := view.Usage(name)
+		c.add("usage", name, entry{ModifyIndex: usage.ChangeIndex, Body: fmt.Sprintf("%d bytes, last delete at %d", usage.Bytes, usage.DeleteIndex)})
+	}
+	key, uses := view.ActiveKey()
+	c.add("usage", "the active key", entry{KeyID: key, Body: fmt.Sprintf("%d uses", uses)})
 }
 
 func (r release) backupContents(t *testing.T) contents {
