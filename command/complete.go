@@ -31,8 +31,13 @@ func (c *cli) completePath(cmd *cobra.Command, _ []string, typed string) ([]stri
 	ctx, cancel := context.WithTimeout(cmd.Context(), patience)
 	defer cancel()
 
+	page, meta, _ := client.Variables(ctx, structs.ListQuery{Prefix: typed, Shallow: true, PerPage: mostChoices}) // a shell shows no errors
+	if meta.NextToken != "" {
+		// A shell types what all choices begin with, which must hold for those left out too.
+		last, _, _ := client.Variables(ctx, structs.ListQuery{Prefix: typed, Shallow: true, PerPage: 1, Reverse: true})
+		page = append(page, last...)
+	}
 	var choices []string
-	page, _, _ := client.Variables(ctx, structs.ListQuery{Prefix: typed, Shallow: true, PerPage: mostChoices}) // a shell shows no errors
 	for _, variable := range page {
 		choice := variable.Path
 		if below := strings.Index(strings.TrimPrefix(choice, typed), "/"); below >= 0 {

@@ -1,0 +1,18 @@
+package command_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/coffer/coffer/structs"
+)
+
+func TestCompletionOfALargeFolderEndsWithItsLastPath(t *testing.T) {
+	t.Parallel()
+	u := newAdmin(t)
+	for i := range 202 {
+		u.server.Put(fmt.Sprintf("many/a%03d", i), structs.Items{"k": "v"})
+	}
+	u.seed("many/z/one", "many/z/two", "other")
+	u.run("__complete", "var", "get", "many/").shows("many/a199\nmany/z/\n:6\n")
+}
