@@ -188,6 +188,26 @@ func (b *tab) write(name, text string) {
 	b.check(err)
 }
 
+// paste goes through the clipboard, so that the page sees the text as it was copied.
+func (b *tab) paste(text string) {
+	b.t.Helper()
+	evaluate[bool](b, `text => navigator.clipboard.writeText(text).then(() => true)`, text)
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Commands: []string{"paste"}})
+	b.check(err)
+}
+
+const readShop = `namespace "default" { variables { path "shop/*" { capabilities = ["list", "read"] } } }`
+
+// developerToken returns the secret of a token that may only list and read shop/.
+func (b *tab) developerToken() string {
+	b.t.Helper()
+	_, err := b.server.Client().PutPolicy(b.t.Context(), structs.Policy{Name: "shop-read", Rules: readShop})
+	b.check(err)
+	token, err := b.server.Client().CreateToken(b.t.Context(), structs.Token{Name: "shop developers", Type: structs.ClientToken, Policies: []string{"shop-read"}})
+	b.check(err)
+	return token.SecretID
+}
+
 // put writes a variable behind the user's back.
 func (b *tab) put(path string, content structs.Content) structs.Variable {
 	b.t.Helper()

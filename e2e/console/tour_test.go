@@ -30,6 +30,7 @@ func (b *tab) shows(name string, texts ...string) {
 	if *shots == "" {
 		return
 	}
+	b.await(`() => !document.querySelector("#toasts > .good")`)
 	for _, theme := range []string{"dark", "light"} {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}},
@@ -65,7 +66,6 @@ func TestPeerConsoleShowsEveryPage(t *testing.T) {
 	b.press("Reveal DB_USER")
 	b.press("Copy DB_PASSWORD")
 	b.see("Copied DB_PASSWORD")
-	b.await(`() => !document.querySelector("#toasts > *")`)
 	b.shows("variable", "db.internal.example", "5 items")
 	b.visit("history?path=shop/api/database")
 	b.shows("history", "DB_PASSWORD", "changed")
@@ -91,6 +91,7 @@ func TestPeerConsoleShowsEveryPage(t *testing.T) {
 	b.visit("workloads")
 	b.press("Stop")
 	b.press("Stop it")
+	b.see("Stopped")
 	b.await(`() => document.querySelectorAll("tbody tr").length === 1`)
 	b.visit("issuers")
 	b.shows("issuers", "1 usable key")
@@ -105,8 +106,21 @@ func TestPeerConsoleShowsEveryPage(t *testing.T) {
 	b.see("Sign in to coffer")
 	b.signIn(developer)
 	b.lacks("billing")
-	b.visit("cluster")
-	b.see("Your token does not allow this")
+	for _, page := range [][2]string{
+		{"cluster", "Your token does not allow this"},
+		{"workloads", "No workloads that you may see"},
+		{"issuers", "Your token does not allow this"},
+		{"certificates", "internal-ca"},
+		{"deliveries", "Your token does not allow this"},
+		{"readers?path=shop/api/database", "This needs a management token"},
+		{"history?path=billing/ledger", "Your token does not allow this"},
+	} {
+		b.visit(page[0])
+		b.see(page[1])
+	}
+	b.visit("edit?path=shop/api/database")
+	b.press("Save")
+	b.see("Permission denied")
 	b.visit("variable?path=billing/ledger")
 	b.shows("denied", "Your token cannot read this variable")
 	b.press("See why")
@@ -134,8 +148,6 @@ func TestPeerConsoleShowsAWeakClusterEvenWithoutAQuorum(t *testing.T) {
 	b.signIn(leader.Token).see("No quorum", "Must come back")
 }
 
-const readShop = `namespace "default" { variables { path "shop/*" { capabilities = ["list", "read"] } } }`
-
 // furnish gives every page something to show. It returns a token that may read shop/.
 func furnish(b *tab) string {
 	ctx, admin := b.t.Context(), b.server.Client()
@@ -150,10 +162,7 @@ func furnish(b *tab) string {
 		b.put("shop/api/database", database)
 	}
 
-	_, err := admin.PutPolicy(ctx, structs.Policy{Name: "shop-read", Rules: readShop})
-	b.check(err)
-	developer, err := admin.CreateToken(ctx, structs.Token{Name: "shop developers", Type: structs.ClientToken, Policies: []string{"shop-read"}})
-	b.check(err)
+	developer := b.developerToken()
 	for _, spec := range []structs.WorkloadSpec{{Job: "web", Group: "frontend", Task: "server"}, {Job: "report", TTL: structs.Duration(2 * time.Hour)}} {
 		_, err := admin.RegisterWorkload(ctx, spec)
 		b.check(err)
@@ -163,7 +172,7 @@ func furnish(b *tab) string {
 		JWKS: someKeys(b), Namespaces: []string{"default", "staging"}, Policies: []string{"shop-read"},
 	}))
 
-	_, _, err = admin.PutSigner(ctx, structs.Signer{Name: "internal-ca", AllowedNames: []string{"*.internal.example"}})
+	_, _, err := admin.PutSigner(ctx, structs.Signer{Name: "internal-ca", AllowedNames: []string{"*.internal.example"}})
 	b.check(err)
 	for name, days := range map[string]int{"gateway": 90, "api": 30, "queue": 7, "metrics": 60} {
 		_, err := admin.PutCertificate(ctx, structs.Certificate{
@@ -172,7 +181,7 @@ func furnish(b *tab) string {
 		b.check(err)
 	}
 	deliverWithDebt(b)
-	return developer.SecretID
+	return developer
 }
 
 // someKeys returns a key set: the server's own is as good as any.

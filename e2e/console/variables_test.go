@@ -30,6 +30,8 @@ func items(pairs ...string) structs.Content {
 	return content
 }
 
+func versionName(v structs.Variable) string { return fmt.Sprint("Index ", v.ModifyIndex) }
+
 func TestPeerConsoleKeepsTheTokenOnlyInItsTab(t *testing.T) {
 	server := harness.StartServer(t)
 	b := openTab(t, server)
@@ -56,6 +58,11 @@ func TestPeerConsoleKeepsTheTokenOnlyInItsTab(t *testing.T) {
 	b.do(chromedp.Reload())
 	b.press("Sign out")
 	b.see("Sign in to coffer")
+	wantKeptIn("")
+
+	// As after a reload that could not check the remembered token.
+	evaluate[bool](b, `token => !sessionStorage.setItem("coffer.token", token)`, server.Token)
+	b.signIn(b.developerToken())
 	wantKeptIn("")
 }
 
@@ -98,7 +105,7 @@ func TestPeerConsoleCreatesEditsIntoAConflictAndRollsBack(t *testing.T) {
 	b.press("Save")
 	b.wantStored("app/db", items("user", "app", "port", "5432", "password", "mine"))
 
-	oldest := fmt.Sprint("Index ", created.ModifyIndex)
+	oldest := versionName(created)
 	b.press("History")
 	b.press("Reveal password before")
 	b.see("their password")

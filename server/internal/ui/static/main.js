@@ -42,6 +42,7 @@ let namespace = "default";
 let shownHash = "";
 
 function showRoute() {
+  document.querySelector("dialog")?.close(); // Back leaves it open, over a page that it is not about
   if (work.unsaved()) {
     const wanted = location.hash;
     history.replaceState(null, "", shownHash);

@@ -47,6 +47,7 @@ export async function signIn(secret, remember) {
     throw error;
   }
   if (remember) sessionStorage.setItem(storageKey, secret);
+  else sessionStorage.removeItem(storageKey); // an earlier token may have outlasted an outage there
 }
 
 /**

@@ -92,8 +92,13 @@ function valueEditor(name, original = untyped) {
   if (original.binary) hint = "This is the base64 form of its bytes.";
   else if (crlf) hint = "Its lines end in CR LF, and still will.";
   else if (shown !== original.value) hint = "It has carriage returns. If you change it, they become line feeds.";
+  const note = h("p", { class: "muted small", "aria-live": "polite" }, hint);
 
-  const open = () => fill(element, box, hint && h("p", { class: "muted small" }, hint));
+  const open = () => fill(element, box, note);
+  box.addEventListener("paste", ({ clipboardData }) => {
+    if (crlf || !clipboardData?.getData("text/plain").includes("\r")) return;
+    note.textContent = "Pasted carriage returns become line feeds. To keep them, add a file.";
+  });
   if (original === untyped) open();
   else {
     const cover = button([h("span", {}, original.binary ? describeBinary(original) : mask), "Show and edit"], () => {

@@ -5,6 +5,7 @@ import { get, isManagement } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { messageOf } from "./format.js";
 import { linkTo } from "./route.js";
+import { twoLines } from "./widgets.js";
 
 /** @import { Attributes, Child } from "./dom.js" */
 /** @import { Reply } from "./api.js" */
@@ -70,7 +71,7 @@ export class Tree {
   async #load(group, prefix, level, cursor = "") {
     const search = this.#search;
     /**
-     * @param {string} label
+     * @param {Child} label
      * @param {string} from
      */
     const offer = (label, from) => {
@@ -97,7 +98,7 @@ export class Tree {
       if (page.next) offer("Show more", page.next);
       if (!group.firstChild) group.append(h("p", { class: "muted" }, search ? "No path matches." : isManagement() ? "No variables here." : "Nothing here that you may list."));
     } catch (error) {
-      offer(`${messageOf(error)} Try again`, cursor);
+      offer(twoLines("Try again", messageOf(error)), cursor);
     }
   }
 
@@ -201,6 +202,7 @@ export class Tree {
  * @param {string} search
  */
 function filterFor(search) {
-  const words = search.split(/\s+/).slice(0, 8);
+  // The server stops at the first word that a path lacks, and that is likely the longest.
+  const words = search.split(/\s+/).slice(0, 8).sort((a, b) => b.length - a.length);
   return words.map((word) => `Path matches \`(?i)${word.replace(/[^\w~./-]/g, "#").replaceAll(".", "[.]")}\``).join(" and ");
 }

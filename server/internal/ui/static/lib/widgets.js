@@ -195,6 +195,7 @@ export function table(columns, rows, rest) {
 }
 
 /**
+ * An error is shown in the open dialog, if there is one. Other news outlives it.
  * @param {string} text
  * @param {Tone} [tone] a warning or an error stays until it is dismissed
  */
@@ -202,7 +203,8 @@ export function toast(text, tone = "good") {
   const element = notice(tone, text);
   if (tone === "good") setTimeout(() => element.remove(), 3000);
   else element.append(iconButton("close", "Dismiss", () => element.remove()));
-  (document.querySelector("dialog .problem") ?? document.getElementById("toasts"))?.append(element);
+  const inDialog = tone === "bad" ? document.querySelector("dialog .problem") : null;
+  (inDialog ?? document.getElementById("toasts"))?.append(element);
 }
 
 /**

@@ -19,7 +19,7 @@ import { ask, badge, button, field, fileButton, form, heading, loading, notice, 
 
 /** @param {Route} route */
 export function newPage({ namespace, path, params }) {
-  const pathBox = h("input", { class: "mono", required: true, maxlength: "512", placeholder: "app/web/database", "data-focus": true, ...verbatim });
+  const pathBox = h("input", { class: "mono", required: true, placeholder: "app/web/database", "data-focus": true, ...verbatim });
   pathBox.value = path || (params.get("folder") ?? "");
   return [
     heading("New variable", `In namespace ${namespace}.`),
@@ -79,12 +79,13 @@ function editor(key, base, pathField) {
       if (!hasStatus(error, 409) || !error.body) throw error;
       if (pathField) throw new Error(`There is a variable at ${target.path} already. Choose another path, or edit that one.`);
       const current = /** @type {Variable} */ (error.body);
+      if (!current.ModifyIndex && (await exists(target))) throw new Error("Not saved: this variable is locked. Save again once it is free.");
       if (current.ModifyIndex && !current.Items) throw error; // without their items there is nothing to merge
       fill(conflictSlot, conflict(base, items, current, () => rebase(current))).focus();
       return;
     }
     if (!base.index) reloadTree();
-    go(link("variable", target));
+    if (element.isConnected) go(link("variable", target));
   };
 
   const saveButton = h("button", { class: "button primary" }, pathField ? "Create" : "Save");
@@ -107,6 +108,20 @@ function editor(key, base, pathField) {
 }
 
 /**
+ * A conflict says the same of a deleted variable as of a locked one.
+ * @param {Key} key
+ */
+async function exists(key) {
+  try {
+    await callVariable("GET", key);
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 404)) return false;
+    throw error;
+  }
+}
+
+/**
  * Shows what another writer did since base.
  * @param {Base} base
  * @param {Items} mine
@@ -116,7 +131,7 @@ function editor(key, base, pathField) {
 function conflict(base, mine, current, rebase) {
   if (!current.ModifyIndex) {
     return h("div", { class: "card padded stack conflict" },
-      notice("warn", h("strong", {}, "Not saved: this variable has been deleted or locked."), " If it was deleted, you can create it again with the items below."),
+      notice("warn", h("strong", {}, "Not saved: this variable has been deleted."), " You can create it again with the items below."),
       h("div", { class: "actions" }, button("Keep my changes", rebase)));
   }
   const theirs = changes(base.items, itemsOf(current));
