@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/hashicorp/go-memdb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/coffer/coffer/internal/storepb"
@@ -25,12 +24,14 @@ var errCutShort = errors.New("it is cut short")
 // If the snapshot is not whole and fully understood, nothing changes.
 func (s *Store) Restore(r io.Reader) error {
 	db := newDatabase()
-	in := &snapshotReader{r: bufio.NewReaderSize(r, 64<<10), txn: db.Txn(true), sessions: sessions{}}
-	defer in.txn.Abort()
-	if err := in.load(); err != nil {
+	txn := db.Txn(true)
+	defer txn.Abort()
+	in := &snapshotReader{r: bufio.NewReaderSize(r, 64<<10), rows: startLoader(txn), sessions: sessions{}}
+	err := in.load()
+	if in.rows.finish(); err != nil {
 		return fmt.Errorf("read snapshot: %w", err)
 	}
-	db.commit(in.txn)
+	db.commit(txn)
 
 	s.sessions = in.sessions
 	old := s.current.Swap(db)
@@ -44,7 +45,7 @@ type snapshotReader struct {
 	frame    []byte
 	checksum uint32
 
-	txn      *memdb.Txn
+	rows     *loader
 	meta     meta
 	sessions sessions
 	variable *Variable // the one whose versions come next
@@ -63,7 +64,7 @@ func (in *snapshotReader) load() error {
 		return err
 	}
 	in.meta = meta{h.Index, h.BaseIndex, h.RulesIndex, h.VariablesIndex, h.ActiveKey, h.KeyUses}
-	must(in.txn.Insert(metaTable, new(in.meta)))
+	in.rows.insert(metaTable, new(in.meta))
 
 	for {
 		checksum := in.checksum
@@ -129,7 +130,7 @@ func (in *snapshotReader) add(entry *storepb.SnapshotEntry) error {
 		}
 		for _, table := range [...]string{variablesTable, deletedTable, lockedTable} {
 			if in.variable.within(table) != nil {
-				must(in.txn.Insert(table, in.variable))
+				in.rows.insert(table, in.variable)
 			}
 		}
 	case *storepb.SnapshotEntry_Version_:
@@ -145,10 +146,10 @@ func (in *snapshotReader) add(entry *storepb.SnapshotEntry) error {
 		if err != nil {
 			return err
 		}
-		must(in.txn.Insert(recordsTable, &Record{r.Kind, r.Id, r.CreateIndex, r.ModifyIndex, r.ExpiresAt, body, Sealed{r.KeyId, r.Ciphertext}}))
+		in.rows.insert(recordsTable, &Record{r.Kind, r.Id, r.CreateIndex, r.ModifyIndex, r.ExpiresAt, body, Sealed{r.KeyId, r.Ciphertext}})
 	case *storepb.SnapshotEntry_Tally_:
 		t := entry.Tally
-		must(in.txn.Insert(talliesTable, &tally{t.Name, t.ChangeIndex, t.DeleteIndex, t.Bytes}))
+		in.rows.insert(talliesTable, &tally{t.Name, t.ChangeIndex, t.DeleteIndex, t.Bytes})
 	case *storepb.SnapshotEntry_Session_:
 		in.sessions.decode(entry.Session)
 	default:

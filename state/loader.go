@@ -1,0 +1,46 @@
+package state
+
+import "github.com/hashicorp/go-memdb"
+
+const loadBatch = 1024
+
+// loader inserts rows on a goroutine of its own. That takes about as long as
+// decoding them does, so a snapshot loads in half the time.
+type loader struct {
+	pending []tableRow
+	batches chan []tableRow
+	done    chan struct{}
+}
+
+type tableRow struct {
+	table string
+	row   row
+}
+
+func startLoader(txn *memdb.Txn) *loader {
+	l := &loader{batches: make(chan []tableRow, 4), done: make(chan struct{})}
+	go func() {
+		defer close(l.done)
+		for batch := range l.batches {
+			for _, r := range batch {
+				must(txn.Insert(r.table, r.row))
+			}
+		}
+	}()
+	return l
+}
+
+// insert queues r, of which only the ID is read before finish returns.
+func (l *loader) insert(table string, r row) {
+	if l.pending = append(l.pending, tableRow{table, r}); len(l.pending) == loadBatch {
+		l.batches <- l.pending
+		l.pending = make([]tableRow, 0, loadBatch)
+	}
+}
+
+// finish returns when every row is in the transaction.
+func (l *loader) finish() {
+	l.batches <- l.pending
+	close(l.batches)
+	<-l.done
+}
