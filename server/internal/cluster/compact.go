@@ -21,12 +21,17 @@ const (
 // compactLog takes a snapshot whenever the log has grown by half the size of
 // the last one. So a replay takes about as long as loading the snapshot, and
 // snapshots cost a constant share of each write however large the state is.
+// When writes pause, a snapshot holds nobody up, and less growth is enough.
 func (n *Node) compactLog() {
-	scrubbed := time.Now()
+	scrubbed, seen := time.Now(), int64(0)
 	for sleep(n.ctx, compactionInterval) {
-		previous := n.store.Snapshots.Newest()
-		grown := n.store.Log.Written() - n.snapshotted.Load()
-		outgrown := grown > max(n.cfg.minLogSize, previous.Size/2) && n.fsm.applied.Load() > previous.Index
+		previous, written := n.store.Snapshots.Newest(), n.store.Log.Written()
+		room := max(n.cfg.minLogSize, previous.Size/2)
+		if written == seen {
+			room /= 4
+		}
+		seen = written
+		outgrown := written-n.snapshotted.Load() > room && n.fsm.applied.Load() > previous.Index
 		var err error
 		switch {
 		case outgrown, n.store.Snapshots.Suspect():

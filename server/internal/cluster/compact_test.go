@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -50,6 +51,14 @@ func TestCompactErasesOverwrittenValuesAmidWrites(t *testing.T) {
 			t.Errorf("%s still has the value on its disk", s.config.Name)
 		}
 	}
+}
+
+func TestLessGrowthIsWorthASnapshotOnceWritesPause(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "lone")
+	s.config.minLogSize = 1 << 20
+	s.start().put("a", strings.Repeat("x", 1<<19))
+	eventually(t, "a snapshot", func() bool { return s.store.Snapshots.Newest().Index > 0 })
 }
 
 func TestQuietLogIsErasedByAgeThoughASnapshotCoversIt(t *testing.T) {
