@@ -35,6 +35,7 @@ type conn struct {
 
 	buffer   [maxRequestSize]byte
 	received int
+	parser   *parser
 	reply    reply
 	renewed  time.Time // when the deadlines were last moved
 
@@ -50,6 +51,7 @@ func (l *Lane) serve(raw net.Conn) {
 	c := &conn{Conn: raw, lane: l, remote: raw.RemoteAddr().String(), watched: make(chan error, 2)}
 	c.ctx, c.hangUp = context.WithCancel(l.alive)
 	defer c.hangUp()
+	c.parser = newParser(c.ctx, c.remote)
 
 	c.report(http.StateNew)
 	rest := c.stay()
@@ -123,10 +125,9 @@ func (c *conn) receive() error {
 // readRequest returns the request that has begun to arrive, or nil if it is for the server.
 func (c *conn) readRequest() *http.Request {
 	for pieces := 1; ; pieces++ {
-		request, incomplete := parse(c.buffer[:c.received])
+		request, incomplete := c.parser.parse(c.buffer[:c.received])
 		if request != nil && c.lane.Takes(request) {
-			*request = *request.WithContext(c.ctx) // in place, the copy is not allocated
-			c.received, request.RemoteAddr = 0, c.remote
+			c.received = 0
 			return request
 		}
 		if !incomplete || pieces == maxPieces || c.received == len(c.buffer) {

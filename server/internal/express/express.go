@@ -2,15 +2,16 @@
 // plain HTTP/1.1 requests.
 //
 // For each request net/http starts and stops a goroutine that watches for a
-// hang-up, and moves five deadlines. That costs more than reading a secret. The
-// lane keeps net/http's parser and handlers, and replaces only that loop.
+// hang-up, moves five deadlines, and allocates a request afresh. That costs more
+// than reading a secret. The lane calls the same handlers without it.
 //
 // It refuses nothing and knows no corner of the protocol. At the first request
 // that is unusual in any way, the server gets the connection for good, with the
 // request unread.
 //
-// Handlers can tell in two ways: over HTTP/1.1 a request's TLS field is always
-// nil, and in the lane its context ends only with the connection.
+// Handlers can tell in three ways: over HTTP/1.1 a request's TLS field is always
+// nil, and in the lane its context ends only with the connection, and it must
+// not be kept once it is answered.
 package express
 
 import (

@@ -168,7 +168,7 @@ const (
 
 var plain = []string{
 	get,
-	"GET /a%2Fb/../c?x=1&x=2" + host + "X-Token: t\r\nx-token: u\r\nConnection: keep-alive\r\n\r\n",
+	"GET /a%2Fb/../c?x=1&x=2" + host + "X-Token: t\r\nother-NAME:\t u: é \r\nEmpty:\r\nConnection: keep-alive\r\n\r\n",
 	"GET /404" + host + "\r\n",
 	"GET /nothing" + host + "\r\n",
 	"DELETE /204" + host + "\r\n",
@@ -193,6 +193,17 @@ var unusual = []string{
 	"PUT /a" + host + "Expect: 100-continue\r\nContent-Length: 4\r\n\r\nbody",
 	"GET /a" + host + "Connection: close\r\n\r\n",
 	"GET /a" + host + "Host: i\r\n\r\n",
+	"GET /a" + host + "X-Token: t\r\nx-token: u\r\n\r\n",
+	"GET /a" + host + "X: folded\r\n Y: line\r\n\r\n",
+	"GET /a" + host + "X: bare\nContent-Length: 4\r\n\r\n",
+	"GET /a" + host + "X: bare\rY: z\r\n\r\n",
+	"GET /a" + host + "Pragma: no-cache\r\n\r\n",
+	"GET /a" + host + "Connection: keep-alive, close\r\n\r\n",
+	"PUT /a" + host + "Content-Length: +4\r\n\r\nbody",
+	"PUT /a" + host + "Content-Length: 65540\r\n\r\nbody",
+	"GET  /a" + host + "\r\n",
+	"GET /a\n" + host + "\r\n",
+	"GET /%zz" + host + "\r\n",
 	"GET /a" + host + "X: \x00\r\n\r\n",
 	"GET /a" + host + "X: " + strings.Repeat("x", maxRequestSize) + "\r\n\r\n",
 	"GET /a HTTP/1.1\r\n\r\n",
@@ -238,7 +249,7 @@ func FuzzLane(f *testing.F) {
 	}
 	inLane := compare(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		if request, _ := parse([]byte(text)); request != nil {
+		if request, _ := newParser(t.Context(), "").parse([]byte(text)); request != nil {
 			inLane(t, text)
 		}
 	})
@@ -247,7 +258,7 @@ func FuzzLane(f *testing.F) {
 func TestEveryStartOfAPlainRequestIsIncomplete(t *testing.T) {
 	for _, text := range plain {
 		for end := range text {
-			if request, incomplete := parse([]byte(text[:end])); request != nil || !incomplete {
+			if request, incomplete := newParser(t.Context(), "").parse([]byte(text[:end])); request != nil || !incomplete {
 				t.Errorf("%q: got %v, %t", text[:end], request, incomplete)
 			}
 		}
