@@ -116,7 +116,7 @@ Needs write on the path.`,
 // showingCertificate makes cmd print what call returns for its argument.
 func (c *cli) showingCertificate(call func(*api.Client, context.Context, string) (structs.Certificate, error), cmd *cobra.Command) *cobra.Command {
 	out := c.addOutput(cmd)
-	cmd.Args = argCount(1, 1)
+	cmd.Args, cmd.ValidArgsFunction = argCount(1, 1), c.completeFirstPath
 	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		cert, err := call(client, cmd.Context(), args[0])
 		if err != nil {
@@ -135,8 +135,9 @@ func (c *cli) certDeleteCommand() *cobra.Command {
 it expires.
 
 Needs write on the path.`,
-		Example: "  coffer cert delete nomad/jobs/web",
-		Args:    argCount(1, 1),
+		Example:           "  coffer cert delete nomad/jobs/web",
+		Args:              argCount(1, 1),
+		ValidArgsFunction: c.completeFirstPath,
 		RunE: c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if err := client.DeleteCertificate(cmd.Context(), args[0]); err != nil {
 				return err

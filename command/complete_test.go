@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/coffer/coffer/structs"
@@ -14,5 +15,7 @@ func TestCompletionOfALargeFolderEndsWithItsLastPath(t *testing.T) {
 		u.server.Put(fmt.Sprintf("many/a%03d", i), structs.Items{"k": "v"})
 	}
 	u.seed("many/z/one", "many/z/two", "other")
-	u.run("__complete", "var", "get", "many/").shows("many/a199\nmany/z/\n:6\n")
+	for _, command := range [][]string{{"var", "get"}, {"cert", "renew"}, {"cert", "delete"}, {"agent", "--path"}} {
+		u.run(slices.Concat([]string{"__complete"}, command, []string{"many/"})...).shows("many/a199\nmany/z/\n:6\n")
+	}
 }

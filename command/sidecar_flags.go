@@ -24,6 +24,7 @@ func (c *cli) addSidecarFlags(cmd *cobra.Command) *sidecarFlags {
 	f := &sidecarFlags{cli: c}
 	flags, cfg := cmd.Flags(), &f.cfg
 	flags.StringArrayVar(&cfg.Paths, "path", nil, "add the items of the variable at `PATH[?namespace=NS]`; may be repeated, and later ones win")
+	_ = cmd.RegisterFlagCompletionFunc("path", c.completePath) // the flag exists
 	flags.BoolVar(&cfg.NoOwnItems, "no-own-items", false, "leave out the workload's own items")
 	flags.StringVar(&cfg.Dir, "dir", "", "keep a file for each item in `DIR`")
 	flags.StringArrayVar(&cfg.Templates, "template", nil, "render a Go template, as `SOURCE:DESTINATION`; may be repeated")
