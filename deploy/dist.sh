@@ -21,6 +21,18 @@ mkdir -p "$stage/completions"
 
 compile() { go build -trimpath -ldflags "-s -w -X github.com/coffer/coffer/command.version=$version" -o "$1" .; }
 
+# notices prints the licences of Go and of the modules that the binary links.
+notices() {
+	{
+		echo "Go $(go env GOROOT)"
+		go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' . | sort -u
+	} | while read -r module dir; do
+		find "$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) | sort | while read -r file; do
+			printf '==== %s: %s\n\n%s\n\n' "$module" "${file##*/}" "$(cat "$file")"
+		done
+	done
+}
+
 settle() {
 	chmod -R u=rwX,go=rX "$1"
 	find "$1" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
@@ -50,6 +62,7 @@ deb() {
 	install -Dm644 deploy/debian/server.hcl "$root/etc/coffer/server.hcl"
 	install -d "$root/usr/share/doc" "$root/DEBIAN"
 	cp -R "$from/docs" "$root/usr/share/doc/coffer"
+	cp "$from/NOTICES" "$root/usr/share/doc/coffer"
 	install deploy/debian/postinst deploy/debian/prerm "$root/DEBIAN"
 	echo /etc/coffer/server.hcl >"$root/DEBIAN/conffiles"
 	sed "s/@VERSION@/$deb_version/; s/@ARCH@/$2/" deploy/debian/control >"$root/DEBIAN/control"
@@ -68,7 +81,7 @@ for platform; do
 	os=${platform%/*} arch=${platform#*/}
 	name=coffer_${version#v}_${os}_$arch
 	mkdir "$stage/$name"
-	(export GOOS="$os" GOARCH="$arch" && compile "$stage/$name/coffer$(go env GOEXE)")
+	(export GOOS="$os" GOARCH="$arch" && compile "$stage/$name/coffer$(go env GOEXE)" && notices >"$stage/$name/NOTICES")
 	cp -R "$stage/completions" "$stage/$name"
 	git ls-files -z README.md 'LICENSE*' docs 'deploy/*.yaml' deploy/coffer.nomad.hcl | xargs -0 cp --parents -t "$stage/$name"
 	archive "$name" "$os"
