@@ -74,8 +74,8 @@ func TestPatchShowsAWriterOnlyWhatItSent(t *testing.T) {
 	s.HTTP(allowedTo(s, "*", "read"), patch, "/v1/var/a", bodyOf(someItems)).Want(403)
 }
 
+// Not parallel: the patches take turns, and starved by other tests they would run out of time.
 func TestConcurrentPatchesAllSurvive(t *testing.T) {
-	t.Parallel()
 	c := coffertest.NewCluster(t, 3)
 	c[0].Put("a", someItems)
 	want := structs.Items{"k": "v"}
