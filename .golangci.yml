@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [peers]
+  build-tags: [peers, faults, compat]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, durationcheck, errorlint, misspell, nilerr, revive, unconvert, usestdlibvars]

@@ -12,33 +12,35 @@ run: build
 demo: build
 	sh e2e/demo.sh bin/coffer
 
-# Most tests wait on real servers, so more of them run at once than there are cores.
-TEST_FLAGS := -p 4 -parallel 8
-test:
-	go test $(TEST_FLAGS) ./...
-	go test -C e2e/nomadapi -count=1 ./...
+# The linter runs vet, which is slow on a cold cache.
+GO_TEST := go test -vet=off
 
-# The race detector needs a C compiler.
+# Most tests wait on real servers, so more of them run at once than there are cores.
+test:
+	$(GO_TEST) -p 4 -parallel 8 ./...
+	cd e2e/nomadapi && $(GO_TEST) -count=1 ./...
+
+# The race detector needs a C compiler. By default it gets the packages that hold concurrent code.
+RACE_PACKAGES ?= ./server/... ./state ./api/... ./sdk/... ./internal/... ./command/internal/sidecar/... ./command/internal/migrate
 test-race:
-	CGO_ENABLED=1 go test -race -parallel 4 ./...
+	CGO_ENABLED=1 $(GO_TEST) -race -parallel 4 $(RACE_PACKAGES)
 
 # Tests against real outside programs; docs/development.md lists them.
 test-peers:
-	go test -count=1 -tags peers -run '^TestPeer' -timeout 15m ./e2e/... ./internal/peers
+	$(GO_TEST) -count=1 -tags peers -run '^TestPeer' -timeout 15m ./e2e/... ./internal/peers
 
 # Real servers under load, while they are killed, paused and partitioned. Needs Linux.
 FAULT_SEED ?= 1
 FAULT_DURATION ?= 30s
 FAULT_SERVERS ?= 3
 test-faults:
-	go test -count=1 -v -tags faults -timeout 0 ./e2e/faults -seed $(FAULT_SEED) -duration $(FAULT_DURATION) -servers $(FAULT_SERVERS)
+	$(GO_TEST) -count=1 -v -tags faults -timeout 0 ./e2e/faults -seed $(FAULT_SEED) -duration $(FAULT_DURATION) -servers $(FAULT_SERVERS)
 
 # coffer beside Nomad and Vault, where they are on PATH. Needs Linux, and a quiet machine.
 bench: build
 	go run ./bench $(BENCH_FLAGS)
 
 lint: lint-console
-	go vet -tags peers,faults,compat ./...
 	golangci-lint run
 	cd e2e/nomadapi && golangci-lint run
 
@@ -66,8 +68,8 @@ SCHEMA_BASELINE := internal/baseline/testdata/schema.binpb
 compat:
 	buf breaking --against $(SCHEMA_BASELINE)
 	@buf breaking $(SCHEMA_BASELINE) --against . >/dev/null || { echo 'the protobuf schemas have grown: run "make baselines"'; exit 1; }
-	go test $(BASELINE_TESTS)
+	$(GO_TEST) $(BASELINE_TESTS)
 
 baselines:
 	buf build --exclude-source-info -o $(SCHEMA_BASELINE)
-	go test $(BASELINE_TESTS) -rewrite-baseline
+	$(GO_TEST) $(BASELINE_TESTS) -rewrite-baseline
