@@ -143,6 +143,9 @@ func (p *Plugin) Call(ctx context.Context, timeout time.Duration, shown *scrub.S
 	defer watchdog.Stop()
 
 	err = call(ctx, process.conn)
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done() // the plugin knows this deadline, and may have met it a moment sooner
+	}
 	switch code := status.Code(err); {
 	case err == nil:
 		return nil

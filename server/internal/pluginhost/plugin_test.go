@@ -228,6 +228,24 @@ func TestGivingUpOnACallSparesThePlugin(t *testing.T) {
 	}
 }
 
+// tardy is a context that ends some time after its deadline.
+type tardy struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c tardy) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestPluginThatMeetsTheDeadlineFirstLeavesTheOutcomeUnknown(t *testing.T) {
+	p := start(t, install(t))
+	runningPID(t, p)
+	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer cancel()
+	if _, err := ask(tardy{ctx, time.Now().Add(50 * time.Millisecond)}, p, patience, "hang", ""); !errors.Is(err, structs.ErrOutcomeUnknown) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOnlyTheApprovedBinaryRuns(t *testing.T) {
 	good := install(t)
 	marker := filepath.Join(good.Dir, "ran")
