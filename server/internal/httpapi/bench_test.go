@@ -18,6 +18,7 @@ import (
 	"github.com/coffer/coffer/internal/sealkey"
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/internal/uuid"
+	"github.com/coffer/coffer/server/internal/admission"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/cluster"
 	"github.com/coffer/coffer/server/internal/keyring"
@@ -54,7 +55,8 @@ func newBenchServer(b *testing.B) *benchServer {
 	b.Cleanup(func() { check(node.Shutdown(context.Background())) })
 	data := store.New(machine, node, keyring.New(sealkey.NewSet(seal)), func() sealkey.Key { return seal })
 	check(data.Initialize(ctx))
-	svc := service.New(service.Config{Store: data, Auth: auth.New(data.Keys, nil), Logger: logger, Limits: service.Limits{MaxTokenTTL: time.Hour}})
+	packs := admission.New(admission.Config{Store: data, Logger: logger})
+	svc := service.New(service.Config{Store: data, Admission: packs, Auth: auth.New(data.Keys, nil), Logger: logger, Limits: service.Limits{MaxTokenTTL: time.Hour}})
 
 	admin := service.Call{Token: uuid.New()}
 	check(svc.EnsureBootstrapped(ctx, admin.Token))
