@@ -81,7 +81,7 @@ func number(v float64) string {
 
 // plot draws coffer's advantage over each peer, on a logarithmic scale.
 func (b *bench) plot() []byte {
-	const width, even, perDecade, top, bar = 860, 470, 130, 44, 15
+	const width, even, perDecade, top, bar = 890, 470, 130, 44, 15
 	x := func(ratio float64) float64 { return even + perDecade*math.Log10(min(max(ratio, 0.1), 400)) }
 	colors := map[string]string{nomadName: "#2f7d6d", vaultName: "#b0792a"}
 	var body bytes.Buffer
