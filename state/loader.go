@@ -5,7 +5,7 @@ import "github.com/hashicorp/go-memdb"
 const loadBatch = 1024
 
 // loader inserts rows on a goroutine of its own. That takes about as long as
-// decoding them does, so a snapshot loads in half the time.
+// decoding them does, so the two overlap.
 type loader struct {
 	pending []tableRow
 	batches chan []tableRow
