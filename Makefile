@@ -40,6 +40,9 @@ test-faults:
 bench: build
 	go run ./bench $(BENCH_FLAGS)
 
+# The linter caches findings by a file's content, but with its path. A cache shared between
+# checkouts would name files that are gone, and its filters then fail: each gets its own.
+lint: export GOLANGCI_LINT_CACHE := $(HOME)/.cache/golangci-lint/checkouts$(CURDIR)
 lint: lint-console
 	golangci-lint run
 	cd e2e/nomadapi && golangci-lint run
