@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	// maxCommandSize bounds a command.
 	maxCommandSize = 16 << 20
 
 	maxQueuedProposals = 4096
@@ -49,7 +48,7 @@ func (p *proposal) finish(result peer.Result) {
 // and with [structs.ErrOutcomeUnknown] if it may be.
 func (n *Node) Propose(ctx context.Context, version uint32, command []byte) ([]byte, error) {
 	if len(command) > maxCommandSize {
-		return nil, structs.Errorf(structs.ErrTooLarge, "a change of %d bytes is over the limit of %d", len(command), maxCommandSize)
+		return nil, structs.Errorf(structs.ErrTooLarge, "the write takes %d bytes once encoded; the limit is %d", len(command), maxCommandSize)
 	}
 	return n.propose(ctx, n.patience.begin(), entryCommand, version, command)
 }

@@ -31,11 +31,10 @@ func (x *exchange) decode(into any) error {
 	if err != nil {
 		return err
 	}
-	if put, ok := into.(*putBody); ok {
-		if put.Items = decodeOnlyItems(body); put.Items != nil {
-			return x.faults.Err()
-		}
-	}
+	return x.unmarshal(body, into)
+}
+
+func (x *exchange) unmarshal(body []byte, into any) error {
 	if len(bytes.TrimSpace(body)) == 0 {
 		x.faults.Addf("the request needs a JSON body")
 	} else {

@@ -91,14 +91,25 @@ type putBody struct {
 	structs.Content
 }
 
+// decodePut is decode with a short cut for the usual body.
+func (x *exchange) decodePut(into *putBody) error {
+	body, err := x.readBody()
+	if err != nil {
+		return err
+	}
+	if into.Items = decodeOnlyItems(body); into.Items != nil {
+		return x.faults.Err()
+	}
+	return x.unmarshal(body, into)
+}
+
 func (x *exchange) writeVariable(key structs.Key) error {
 	var body putBody
-	action, decode := x.writeAction(), x.decode
-	if action == "rollback" {
-		decode = x.decodeIfAny
-	}
-	if err := decode(&body); err != nil {
-		return err
+	action := x.writeAction()
+	if action != "rollback" || x.r.ContentLength != 0 {
+		if err := x.decodePut(&body); err != nil {
+			return err
+		}
 	}
 	key.Namespace = cmp.Or(body.Namespace, key.Namespace)
 	if strings.HasPrefix(action, "lock-") {

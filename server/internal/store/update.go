@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	maxCommandSize = 16 << 20
 	// contentionLimit is how long a transaction may keep losing races.
 	contentionLimit = 30 * time.Second
 	maxBackoff      = 50 * time.Millisecond
@@ -118,9 +117,6 @@ func (s *Store) commit(ctx context.Context, tx *Tx) (Commit, error) {
 	command, err := proto.Marshal(&tx.cmd)
 	if err != nil {
 		return Commit{}, structs.Errorf(structs.ErrInvalid, "the request cannot be stored: %w", err)
-	}
-	if len(command) > maxCommandSize {
-		return Commit{}, structs.Errorf(structs.ErrTooLarge, "the write takes %d bytes once encoded; the limit is %d", len(command), maxCommandSize)
 	}
 	encoded, err := s.Node.Propose(ctx, tx.cmd.Version, command)
 	if err != nil {
