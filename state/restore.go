@@ -9,8 +9,6 @@ import (
 	"io"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/structs"
 )
@@ -26,7 +24,7 @@ func (s *Store) Restore(r io.Reader) error {
 	db := newDatabase()
 	txn := db.Txn(true)
 	defer txn.Abort()
-	in := &snapshotReader{r: bufio.NewReaderSize(r, 64<<10), rows: startLoader(txn), sessions: sessions{}}
+	in := &snapshotReader{r: bufio.NewReaderSize(r, 64<<10), decoder: newEntryDecoder(), rows: startLoader(txn), sessions: sessions{}}
 	err := in.load()
 	if in.rows.finish(); err != nil {
 		return fmt.Errorf("read snapshot: %w", err)
@@ -44,6 +42,7 @@ type snapshotReader struct {
 	r        *bufio.Reader
 	frame    []byte
 	checksum uint32
+	decoder  entryDecoder
 
 	rows     *loader
 	meta     meta
@@ -93,6 +92,7 @@ func (in *snapshotReader) finish(intact bool) error {
 	return nil
 }
 
+// next returns an entry that is valid until the next call.
 func (in *snapshotReader) next() (*storepb.SnapshotEntry, error) {
 	size, err := binary.ReadUvarint(in.r)
 	if err == nil && size > maxEntrySize {
@@ -112,8 +112,8 @@ func (in *snapshotReader) next() (*storepb.SnapshotEntry, error) {
 		return nil, err
 	}
 	in.checksum = crc32.Update(in.checksum, castagnoli, in.frame)
-	entry := &storepb.SnapshotEntry{}
-	if err := proto.Unmarshal(body, entry); err != nil {
+	entry, err := in.decoder.decode(body)
+	if err != nil {
 		return nil, fmt.Errorf("damaged entry: %w", err)
 	}
 	return entry, nil
