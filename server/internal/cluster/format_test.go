@@ -34,6 +34,6 @@ func TestUnknownFormatsStopTheNode(t *testing.T) {
 	mustFail(t, <-s.Failed(), nil, "needs a newer version")
 
 	const header = `{"Format":2}`
-	err := (&fsm{}).read(strings.NewReader("\x00\x00\x00\x0c" + header))
+	err := (&fsm{}).load(strings.NewReader("\x00\x00\x00\x0c" + header))
 	mustFail(t, err, nil, "snapshot format 2")
 }

@@ -1,14 +1,12 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/coffer/coffer/server/internal/cluster/internal/disk"
 	"github.com/coffer/coffer/server/internal/cluster/internal/peer"
 	"github.com/coffer/coffer/structs"
 )
@@ -100,17 +98,14 @@ func (f *fsm) apply(logs []*raft.Log, results []peer.Result) error {
 		}
 		i += max(len(commands), 1)
 	}
-	f.advance(logs[len(logs)-1].Index)
+	last := logs[len(logs)-1].Index
+	f.applied.Store(last)
+	f.advanced(last)
 	return nil
 }
 
 func (f *fsm) applyOne(log *raft.Log) error {
 	return f.apply([]*raft.Log{log}, make([]peer.Result, 1))
-}
-
-func (f *fsm) advance(index uint64) {
-	f.applied.Store(index)
-	f.advanced(index)
 }
 
 func (f *fsm) applyCommands(commands []Entry, results []peer.Result) error {
@@ -177,29 +172,16 @@ func (f *fsm) Restore(snapshot io.ReadCloser) error {
 	if f.stopped.Load() {
 		return errShutdown
 	}
-	err := f.read(snapshot)
-	if err != nil {
+	if err := f.load(snapshot); err != nil {
 		f.halt(fmt.Errorf("install the leader's snapshot: %w", err))
+		return err
 	}
-	return err
-}
-
-// load restores the stored snapshot, if there is one.
-func (f *fsm) load(snapshots *disk.Snapshots) error {
-	if snapshots.Newest().Index == 0 {
-		return nil
-	}
-	meta, snapshot, err := snapshots.Open("")
-	if err != nil {
-		return withRemedy(err)
-	}
-	if err := errors.Join(f.read(snapshot), snapshot.Close()); err != nil {
-		return fmt.Errorf("load the snapshot at index %d: %w", meta.Index, err)
-	}
+	f.advanced(f.applied.Load())
 	return nil
 }
 
-func (f *fsm) read(snapshot io.Reader) error {
+// load replaces the state with a snapshot's.
+func (f *fsm) load(snapshot io.Reader) error {
 	var header snapshotHeader
 	if err := peer.ReadMessage(snapshot, &header); err != nil {
 		return err
@@ -218,6 +200,6 @@ func (f *fsm) read(snapshot io.Reader) error {
 		return err
 	}
 	f.restore = header.Restore
-	f.advance(header.Applied)
+	f.applied.Store(header.Applied)
 	return nil
 }

@@ -187,12 +187,15 @@ func Start(cfg Config) (*Node, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
+	// The snapshot is not left to Raft, which would only log why it cannot be restored.
+	f := &fsm{machine: cfg.Machine}
+	cfg.disk.Load = f.load
 	store, err := disk.Open(cfg.disk)
 	if err != nil {
 		return nil, withRemedy(err)
 	}
 	n := &Node{
-		cfg: cfg, store: store, logger: cfg.disk.Logger,
+		cfg: cfg, store: store, fsm: f, logger: cfg.disk.Logger,
 		self:      Member{ID: store.NodeID(), Name: cfg.Name, Address: cfg.Advertise, Version: cfg.Version},
 		failed:    make(chan error, 1),
 		patience:  patience{limit: cfg.patience},
@@ -202,10 +205,11 @@ func Start(cfg Config) (*Node, error) {
 	}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.shutdown = sync.OnceValue(n.close)
-	n.fsm = &fsm{machine: cfg.Machine, fail: n.fail, advanced: func(index uint64) {
+	f.fail = n.fail
+	f.advanced = func(index uint64) {
 		store.Log.Applied(index)
 		n.progress.raise()
-	}}
+	}
 	n.transport = &transport{node: n, rpcs: make(chan raft.RPC), lull: time.AfterFunc(lullAfter, func() { n.reads.join() })}
 	n.network = peer.New(peer.Config{
 		Securer: cfg.Securer, NodeID: n.self.ID, ClusterID: store.ClusterID, Logger: n.logger,
@@ -257,10 +261,6 @@ func (n *Node) startRaft() error {
 		if err := n.store.SetClusterID(disk.NewID()); err != nil {
 			return err
 		}
-	}
-	// Raft would only log why a snapshot cannot be restored.
-	if err := n.fsm.load(n.store.Snapshots); err != nil {
-		return err
 	}
 	var err error
 	n.raft, err = raft.NewRaft(&raft.Config{

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -20,7 +21,7 @@ type Remains struct {
 
 // Inspect reads a locked data directory.
 func Inspect(dataDir string) (remains Remains, err error) {
-	store, err := openRemains(dataDir)
+	store, err := openRemains(dataDir, nil)
 	if err != nil {
 		return remains, err
 	}
@@ -37,16 +38,13 @@ const recoveryGap = 1_000_000
 // committed, applies them to an empty machine, and keeps that machine's
 // snapshot in their place. It returns what it found.
 func Recover(dataDir string, machine StateMachine) (remains Remains, err error) {
-	store, err := openRemains(dataDir)
+	f := &fsm{machine: machine, advanced: func(uint64) {}}
+	store, err := openRemains(dataDir, f.load)
 	if err != nil {
 		return remains, err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 
-	f := &fsm{machine: machine, advanced: func(uint64) {}}
-	if err := f.load(store.Snapshots); err != nil {
-		return remains, err
-	}
 	if remains, err = replay(store, f.applyOne); err != nil {
 		return remains, err
 	}
@@ -70,12 +68,12 @@ func Recover(dataDir string, machine StateMachine) (remains Remains, err error) 
 	return remains, store.Log.Clear()
 }
 
-func openRemains(dataDir string) (*disk.Store, error) {
+func openRemains(dataDir string, load func(snapshot io.Reader) error) (*disk.Store, error) {
 	empty := fmt.Errorf("%s holds no cluster's data", dataDir)
 	if dataDir == "" || !disk.Exists(raftDir(dataDir)) {
 		return nil, empty
 	}
-	store, err := disk.Open(disk.Config{Dir: raftDir(dataDir), Logger: hclog.NewNullLogger()})
+	store, err := disk.Open(disk.Config{Dir: raftDir(dataDir), Logger: hclog.NewNullLogger(), Load: load})
 	if err != nil {
 		return nil, withRemedy(err)
 	}

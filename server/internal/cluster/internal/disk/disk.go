@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/coffer/coffer/internal/durable"
 )
@@ -36,6 +38,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type Config struct {
 	Dir    string // "" is in memory
 	Logger hclog.Logger
+	// Load, if set, is given the body of the snapshot, if there is one. It runs
+	// while Open checks the log, and has returned when Open does.
+	Load func(snapshot io.Reader) error
 
 	// SegmentSize is the size of a log file; 0 is the default.
 	SegmentSize int
@@ -72,19 +77,46 @@ func Open(cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Snapshots, err = openSnapshots(cfg.Dir); err != nil {
+	s.identity.Store(&id)
+	var snapshot io.ReadCloser
+	if s.Snapshots, snapshot, err = openSnapshots(cfg.Dir); err != nil {
 		return nil, err
 	}
+	var loading errgroup.Group
+	if snapshot != nil {
+		loading.Go(func() error { return cfg.load(snapshot) })
+	}
+	if err := s.openLog(cfg, known); err != nil {
+		return nil, errors.Join(err, loading.Wait())
+	}
+	if err := loading.Wait(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (c Config) load(snapshot io.ReadCloser) error {
+	defer snapshot.Close()
+	if c.Load == nil {
+		return nil
+	}
+	if err := c.Load(snapshot); err != nil {
+		return fmt.Errorf("load %s: %w", filepath.Join(c.Dir, snapshotFile), err)
+	}
+	return nil
+}
+
+// openLog leaves nothing open if it fails. known says that the store is not new.
+func (s *Store) openLog(cfg Config, known bool) (err error) {
 	var backend logBackend = memoryLog{raft.NewInmemStore()}
 	if cfg.Dir != "" {
 		cfg.SegmentSize = cmp.Or(cfg.SegmentSize, defaultSegmentSize)
 		if backend, err = openFileLog(cfg, known, s.Snapshots.Newest().Index); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	s.Log = newLog(backend, s.Snapshots, cfg.Logger)
 	s.Snapshots.saved = s.Log.yieldToSnapshot
-	s.identity.Store(&id)
 
 	err = s.Log.load()
 	switch {
@@ -98,9 +130,9 @@ func Open(cfg Config) (*Store, error) {
 		err = s.forgetTerm()
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return errors.Join(err, s.Close())
 	}
-	return s, nil
+	return nil
 }
 
 // Exists reports whether dir holds a store.

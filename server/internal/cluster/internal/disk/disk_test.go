@@ -142,6 +142,26 @@ func TestDamageIsDetected(t *testing.T) {
 	must(t, s.Close())
 }
 
+func TestOpenLoadsTheSnapshotOrFailsWithTheReason(t *testing.T) {
+	t.Parallel()
+	cfg, refusal := testConfig(filled(t)), errors.New("not understood")
+	cfg.Load = func(io.Reader) error { return refusal }
+	if _, err := Open(cfg); !errors.Is(err, refusal) {
+		t.Fatalf("Open returned %v", err)
+	}
+
+	var loaded []byte
+	cfg.Load = func(snapshot io.Reader) (err error) {
+		loaded, err = io.ReadAll(snapshot)
+		return err
+	}
+	s := open(t, cfg) // it would wait for ever had the first kept its files
+	expectEntries(t, s, 11, 50)
+	if must(t, s.Close()); string(loaded) != "<snapshot 10>" {
+		t.Errorf("loaded %q", loaded)
+	}
+}
+
 func TestLostSnapshotIsDetectedWithAnEmptyLog(t *testing.T) {
 	t.Parallel()
 	dir := filled(t)

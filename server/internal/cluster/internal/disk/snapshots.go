@@ -42,29 +42,30 @@ type Snapshots struct {
 	memory []byte // stands in for the file without a directory
 }
 
-func openSnapshots(dir string) (*Snapshots, error) {
+// openSnapshots also opens the body of the snapshot. It is nil if there is none.
+func openSnapshots(dir string) (*Snapshots, io.ReadCloser, error) {
 	s := &Snapshots{dir: dir}
 	s.newest.Store(&raft.SnapshotMeta{})
 	if dir == "" {
-		return s, nil
+		return s, nil, nil
 	}
 	if err := errors.Join(os.MkdirAll(dir, 0o700), durable.SyncDir(filepath.Dir(dir))); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	leftovers, _ := fs.Glob(os.DirFS(dir), unfinished)
 	for _, name := range leftovers {
 		if err := os.Remove(filepath.Join(dir, name)); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	meta, body, err := s.Open("")
 	if errors.Is(err, fs.ErrNotExist) {
-		return s, nil
+		return s, nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s.newest.Store(meta)
-	return s, body.Close()
+	return s, body, nil
 }
 
 // Newest describes the snapshot. It is zero if there is none.
