@@ -53,17 +53,11 @@ func (l *Lane) serve(raw net.Conn) {
 	defer c.hangUp()
 	c.parser = newParser(c.ctx, c.remote)
 
-	c.report(http.StateNew)
+	l.report(raw, http.StateNew)
 	rest := c.stay()
-	c.report(http.StateClosed)
+	l.report(raw, http.StateClosed)
 	if rest == nil || rest.SetDeadline(time.Time{}) != nil || !l.pass(accepted{conn: rest}) {
 		_ = raw.Close()
-	}
-}
-
-func (c *conn) report(state http.ConnState) {
-	if hook := c.lane.Server.ConnState; hook != nil {
-		hook(c.Conn, state)
 	}
 }
 

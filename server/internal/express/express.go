@@ -27,10 +27,13 @@ import (
 type Config struct {
 	// Server has the handler, and takes what the lane does not. It must have an
 	// ErrorLog and all of its timeouts, which hold in the lane too. Its ConnState
-	// hears only of the start and the end of a connection's stay there.
+	// hears only of the start and the end of a connection's stay there, and must
+	// be set before [New].
 	Server *http.Server
 	// Takes chooses the requests whose reply may be gathered in memory, and whose
-	// handler needs no more than a plain [http.ResponseWriter].
+	// handler needs no more than a plain [http.ResponseWriter]. The header is sent
+	// as that handler leaves it: it must give a body its Content-Type, and set no
+	// Connection, Date, Transfer-Encoding or 1xx status.
 	Takes func(*http.Request) bool
 	// ReplyTimeout is how long a client may take to receive a reply.
 	ReplyTimeout time.Duration
@@ -42,6 +45,11 @@ type Lane struct {
 	passed chan accepted
 	// busy is held for reading by each connection, until it has left the lane.
 	busy sync.RWMutex
+	// report is the ConnState that the server came with.
+	report func(net.Conn, http.ConnState)
+	// unheard has the server's connections from which it has yet to read a request,
+	// each with the func that keeps a shutdown from closing it.
+	unheard sync.Map
 
 	// The first ends when a shutdown begins, the second when it is over.
 	open, alive  context.Context // the lane's lifetime
@@ -55,7 +63,11 @@ type accepted struct {
 
 // New returns a lane that serves nothing yet.
 func New(cfg Config) *Lane {
-	l := &Lane{Config: cfg, passed: make(chan accepted)}
+	l := &Lane{Config: cfg, passed: make(chan accepted), report: cfg.Server.ConnState}
+	if l.report == nil {
+		l.report = func(net.Conn, http.ConnState) {}
+	}
+	l.Server.ConnState = l.track
 	l.alive, l.abort = context.WithCancel(context.Background())
 	l.open, l.close = context.WithCancel(l.alive)
 	return l
@@ -89,8 +101,19 @@ func (l *Lane) pass(a accepted) bool {
 	}
 }
 
-// Shutdown closes the listener and the idle connections, and lets requests
-// finish. When ctx ends, it cuts off those that have not.
+// track is the server's ConnState. Left to itself, a server that is shutting down
+// waits seconds for the first header of a connection, which it would not answer.
+func (l *Lane) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		l.unheard.Store(conn, context.AfterFunc(l.open, func() { _ = conn.Close() }))
+	} else if spare, ok := l.unheard.LoadAndDelete(conn); ok {
+		spare.(func() bool)()
+	}
+	l.report(conn, state)
+}
+
+// Shutdown closes the listener and the connections that have no request, and lets
+// requests finish. When ctx ends, it cuts off those that have not.
 func (l *Lane) Shutdown(ctx context.Context) {
 	if l.Server.Shutdown(ctx) != nil {
 		_ = l.Server.Close() // its listener is closed already

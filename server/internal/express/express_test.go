@@ -390,6 +390,34 @@ func TestShutdownLetsRequestsFinish(t *testing.T) {
 	busy.wantEnd()
 }
 
+func TestShutdownLetsTheServersRequestsFinish(t *testing.T) {
+	t.Parallel()
+	ca := testpki.New(t)
+	config := &tls.Config{Certificates: []tls.Certificate{ca.Issue("server").Pair}, NextProtos: []string{"h2", "http/1.1"}}
+	for _, http2 := range []bool{false, true} {
+		h := hold()
+		f := start(t, newServer(h.serve), tls.NewListener(listen(t), config))
+		silent := dial(t, f.address)
+		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, ForceAttemptHTTP2: http2}
+		answered := make(chan error)
+		go func() {
+			r, err := (&http.Client{Transport: transport}).Post("https://"+f.address+"/wait", "", nil)
+			if err == nil {
+				err = r.Body.Close()
+			}
+			answered <- err
+		}()
+		<-h.entered
+		go f.Shutdown(context.Background())
+		silent.wantEnd() // the shutdown has begun
+		close(h.release)
+		if err := <-answered; err != nil {
+			t.Errorf("HTTP/2 %t: %v", http2, err)
+		}
+		transport.CloseIdleConnections()
+	}
+}
+
 func TestShutdownCutsRequestsOffInTheEnd(t *testing.T) {
 	t.Parallel()
 	h := hold()

@@ -1,6 +1,7 @@
 package express
 
 import (
+	"cmp"
 	"crypto/tls"
 	"io"
 	"net"
@@ -20,6 +21,7 @@ const headerTimeout, idleTimeout = 5 * time.Second, 20 * time.Second
 // pipes is a listener in memory.
 type pipes struct {
 	t      *testing.T
+	lane   *Lane
 	conns  chan net.Conn
 	closed chan struct{}
 	// wrap makes what the lane gets of its end of a pipe.
@@ -27,10 +29,10 @@ type pipes struct {
 }
 
 func startInMemory(t *testing.T, handler http.HandlerFunc) *pipes {
-	p := &pipes{t, make(chan net.Conn), make(chan struct{}), func(conn net.Conn) net.Conn { return conn }}
+	p := &pipes{t: t, conns: make(chan net.Conn), closed: make(chan struct{}), wrap: func(conn net.Conn) net.Conn { return conn }}
 	server := newServer(handler)
 	server.ReadHeaderTimeout, server.IdleTimeout = headerTimeout, idleTimeout
-	start(t, server, p)
+	p.lane = start(t, server, p).Lane
 	return p
 }
 
@@ -155,4 +157,34 @@ func TestHandshakeHasItsOwnTime(t *testing.T) {
 		time.Sleep(headerTimeout - time.Second)
 		newClient(t, secure, get).mustInLane()
 	})
+}
+
+// dialWith connects with TLS and proto, or in plain text if that is empty.
+func (p *pipes) dialWith(proto string) net.Conn {
+	if proto == "" {
+		return p.dial().Conn
+	}
+	ca, protos := testpki.New(p.t), []string{proto}
+	config := &tls.Config{Certificates: []tls.Certificate{ca.Issue("server").Pair}, NextProtos: protos, SessionTicketsDisabled: true}
+	p.wrap = func(conn net.Conn) net.Conn { return tls.Server(conn, config) }
+	return tls.Client(p.dial().Conn, &tls.Config{RootCAs: ca.Pool, ServerName: "127.0.0.1", NextProtos: protos})
+}
+
+func TestShutdownDoesNotWaitForHalfAHeader(t *testing.T) {
+	for _, proto := range []string{"", "http/1.1", "h2"} {
+		t.Run(cmp.Or(proto, "plain"), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := startInMemory(t, echo)
+				c := newClient(t, p.dialWith(proto), "PRI * HT")
+				go func() { _, _ = io.Copy(io.Discard, c) }() // a pipe has no buffer
+				time.Sleep(2 * slack)                         // so that it has left the lane
+
+				start := time.Now()
+				p.lane.Shutdown(t.Context())
+				if took := time.Since(start); took > slack {
+					t.Errorf("the shutdown took %s", took)
+				}
+			})
+		})
+	}
 }
