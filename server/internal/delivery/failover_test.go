@@ -128,6 +128,55 @@ func TestARestorePausesDeliveriesUntilTheyAreResumed(t *testing.T) {
 	}
 }
 
+func TestARecoveryPausesDeliveriesUntilTheyAreResumed(t *testing.T) {
+	f := newClusterFixture(t)
+	file := f.file("shop", report)
+	f.apply(file)
+	known := f.wantDelivered()
+	survivor, others := f.servers[0], f.servers[1:]
+	survivor.AwaitHealthy() // it has caught up
+	survivor.Stop()
+	f.servers.Leader()
+	f.run(rotateNow()...) // which the survivor misses
+	f.await("db:delivered kv:delivered")
+	for _, s := range others {
+		s.Stop()
+	}
+	survivor.Config.Join, survivor.Config.Expect = nil, 0
+	recoverSurvivor := func() {
+		survivor.Stop()
+		f.run("operator", "recover", "--yes", "--data-dir", survivor.Config.DataDir)
+		survivor.Restart()
+	}
+	calls := func() []string { return append(f.db.callsSoFar(), f.kv.callsSoFar()...) }
+	wantPaused := func(before []string) {
+		t.Helper()
+		f.refuse("paused", rotateNow()...)
+		f.refuse("paused", "apply", "--yes", f.edit(file, "apps/report", "apps/new"))
+		if d := f.await("db:pending kv:pending")[1]; !d.Paused || !slices.Equal(before, calls()) {
+			t.Fatalf("paused: %t; the calls went from %q to %q", d.Paused, before, calls())
+		}
+	}
+
+	before := calls()
+	recoverSurvivor()
+	f.apply(f.edit(file, "reporter", "drill"))
+	wantPaused(before)
+	recoverSurvivor() // while paused
+	survivor.Restart()
+	wantPaused(before)
+
+	f.run("delivery", "resume")
+	if got := f.wantDelivered(); got != known {
+		t.Errorf("the password is %q, want the recovered %q", got, known)
+	}
+
+	before = calls()
+	recoverSurvivor() // after a resume
+	f.apply(file)
+	wantPaused(before)
+}
+
 func TestTheExampleProviderKeepsAFile(t *testing.T) {
 	f := newFixture(t)
 	if out, err := exec.Command("go", "build", "-o", f.dir, "../../../sdk/provider/example").CombinedOutput(); err != nil {
