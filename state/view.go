@@ -31,6 +31,10 @@ func (v *View) watch(changed <-chan struct{}) {
 // Index returns the index of the last command in the view.
 func (v *View) Index() uint64 { return v.meta.index }
 
+// BaseIndex returns the index that the last restore of a backup lifted the state
+// to, or 1 if there has been none.
+func (v *View) BaseIndex() uint64 { return v.meta.baseIndex }
+
 // RulesIndex returns the index of the last change of access rules. What was
 // concluded about a caller holds for as long as it stays the same.
 func (v *View) RulesIndex() uint64 { return v.meta.rulesIndex }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"time"
@@ -37,10 +36,13 @@ const (
 // member load it. So a restore is as atomic as any command. Raft's own Restore
 // changes the leader before anything is committed, and leaves the members
 // disagreeing if the leader then fails.
-func (n *Node) Restore(ctx context.Context, index uint64, snapshot io.Reader, size int64) error {
-	id := rand.Uint64() | 1 // only tells restores apart
+//
+// The ticket is the index of a command that was committed for this restore
+// alone. It fails with [structs.ErrConflict], and changes nothing, if another
+// restore is loaded after that command, or one with a later ticket begins.
+func (n *Node) Restore(ctx context.Context, ticket, index uint64, snapshot io.Reader, size int64) error {
 	step := func(ctx context.Context, patience <-chan struct{}, kind, number uint64, data []byte) error {
-		entry := append(appendNumbers(nil, kind, id, number), data...)
+		entry := append(appendNumbers(nil, kind, ticket, number), data...)
 		_, err := n.propose(ctx, patience, entryRestore, n.cfg.Version, entry)
 		return err
 	}
@@ -70,9 +72,13 @@ func (n *Node) Restore(ctx context.Context, index uint64, snapshot io.Reader, si
 type restoreState struct {
 	// Offset is added to Raft's indexes, to keep them above those in a restored snapshot.
 	Offset uint64
-	// Staged is the restore that chunks belong to; Finished the last that was loaded.
+	// Staged is the ticket of the restore that chunks belong to; Finished that of
+	// the last one loaded.
 	Staged, Finished uint64
-	chunks           [][]byte
+	// LoadedAt is the index at which that happened. Tickets up to it were given
+	// for a state that is gone.
+	LoadedAt uint64
+	chunks   [][]byte
 }
 
 var errInterrupted = structs.Errorf(structs.ErrConflict, "an election or another restore interrupted the restore; try again")
@@ -82,14 +88,15 @@ func (r *restoreState) abandon() { r.Staged, r.chunks = 0, nil }
 // apply takes one step. Steps may come twice.
 func (r *restoreState) apply(log *raft.Log, machine StateMachine) error {
 	in := decoder{rest: log.Data}
-	step, id, number := in.number(), in.number(), in.number()
-	if id == r.Finished {
+	step, ticket, number := in.number(), in.number(), in.number()
+	if ticket == r.Finished {
 		return nil
 	}
-	if id != r.Staged && step == stepChunk && number == 0 {
-		r.Staged, r.chunks = id, nil
+	// The later one takes over, since the server that sent the earlier may be dead.
+	if step == stepChunk && number == 0 && ticket > max(r.Staged, r.LoadedAt) {
+		r.Staged, r.chunks = ticket, nil
 	}
-	if id != r.Staged {
+	if ticket != r.Staged {
 		return errInterrupted
 	}
 	switch step {
@@ -104,8 +111,8 @@ func (r *restoreState) apply(log *raft.Log, machine StateMachine) error {
 		if err := machine.Restore(&snapshot); err != nil {
 			return structs.Errorf(structs.ErrInvalid, "nothing was restored: %v", err)
 		}
-		r.Finished = id
-		r.Offset = max(max(number, machine.Index()), log.Index+r.Offset) - log.Index
+		r.Finished, r.LoadedAt = ticket, max(number, machine.Index(), log.Index+r.Offset)
+		r.Offset = r.LoadedAt - log.Index
 		return nil
 	default:
 		r.abandon()

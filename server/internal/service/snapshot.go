@@ -26,13 +26,13 @@ func (s *Service) SaveSnapshot(ctx context.Context, call Call, stale bool, w io.
 // RestoreSnapshot replaces the state with the backup in r. It reads nothing if
 // it refuses the caller.
 func (s *Service) RestoreSnapshot(ctx context.Context, call Call, r io.Reader) (restored structs.SnapshotRestore, err error) {
-	err = s.Perform(ctx, call, Operation{Name: "snapshot.restore", Permit: Management}, func(*state.View, *auth.Caller) error {
+	err = s.Perform(ctx, call, Operation{Name: "snapshot.restore", Permit: Management}, func(asked *state.View, _ *auth.Caller) error {
 		checked, err := s.cfg.Snapshots.Check(ctx, r)
 		if err != nil {
 			return err
 		}
 		// An upload can take long enough for its token to be revoked.
-		restored, err = s.cfg.Snapshots.Restore(ctx, checked, func(tx *store.Tx) error { return s.stillManagement(ctx, tx, call) })
+		restored, err = s.cfg.Snapshots.Restore(ctx, asked, checked, func(tx *store.Tx) error { return s.stillManagement(ctx, tx, call) })
 		if err == nil {
 			s.cfg.Logger.Warn("restored a backup", "created", restored.Snapshot.CreateTime, "index", restored.Index)
 		}

@@ -88,9 +88,12 @@ func (c *Checked) checkKeyring() error {
 	return nil
 }
 
-// Restore puts the backup in the place of the cluster's state, if allow does not
-// refuse at the last moment. The seal key and the peer TLS mode stay as they are.
-func (s *Snapshots) Restore(ctx context.Context, c *Checked, allow func(*store.Tx) error) (structs.SnapshotRestore, error) {
+var errOvertaken = structs.Errorf(structs.ErrConflict, "nothing was restored: another restore finished while this backup was being read")
+
+// Restore puts the backup in the place of the cluster's state, unless another
+// restore has done so since the view asked, or allow refuses at the last moment.
+// The seal key and the peer TLS mode stay as they are.
+func (s *Snapshots) Restore(ctx context.Context, asked *state.View, c *Checked, allow func(*store.Tx) error) (structs.SnapshotRestore, error) {
 	// Once begun, it is seen through even if the caller goes away.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), installTimeout)
 	defer cancel()
@@ -100,6 +103,9 @@ func (s *Snapshots) Restore(ctx context.Context, c *Checked, allow func(*store.T
 		trust            *storepb.TrustChange
 	)
 	leased, err := s.store.Update(ctx, store.System, func(tx *store.Tx) (err error) {
+		if tx.View.BaseIndex() != asked.BaseIndex() {
+			return errOvertaken
+		}
 		if err := allow(tx); err != nil {
 			return err
 		}
@@ -113,7 +119,7 @@ func (s *Snapshots) Restore(ctx context.Context, c *Checked, allow func(*store.T
 
 	index := max(leased.Index, c.Info.Index) + headroom
 	if err = c.adapt(s.trust.SealKey(), trustID, trust); err == nil {
-		err = s.install(ctx, c.scratch.View().Snapshot().Restored(index), index)
+		err = s.install(ctx, c.scratch.View().Snapshot().Restored(index), leased.Index, index)
 	}
 	if err != nil {
 		if !errors.Is(err, structs.ErrOutcomeUnknown) {
@@ -142,7 +148,7 @@ func (c *Checked) adapt(seal sealkey.Key, trustID string, trust *storepb.TrustCh
 	return edit.apply(c.scratch)
 }
 
-func (s *Snapshots) install(ctx context.Context, snapshot state.Snapshot, index uint64) error {
+func (s *Snapshots) install(ctx context.Context, snapshot state.Snapshot, ticket, index uint64) error {
 	size, err := snapshot.WriteTo(io.Discard)
 	if err != nil {
 		return err
@@ -153,7 +159,7 @@ func (s *Snapshots) install(ctx context.Context, snapshot state.Snapshot, index 
 		_, err := snapshot.WriteTo(w)
 		w.CloseWithError(err)
 	}()
-	return s.store.Node.Restore(ctx, index, r, size)
+	return s.store.Node.Restore(ctx, ticket, index, r, size)
 }
 
 // release ends a lease early. Should that fail, the lease expires.

@@ -208,29 +208,62 @@ func TestABadBackupChangesNothing(t *testing.T) {
 	}
 }
 
-func TestATokenRevokedDuringItsUploadRestoresNothing(t *testing.T) {
-	t.Parallel()
-	audit := filepath.Join(t.TempDir(), "audit.log")
-	s := coffertest.NewDurable(t, func(c *server.Config) { c.AuditFile = audit })
-	file := save(t, s)
-	token, err := s.Admin.CreateToken(t.Context(), structs.Token{Type: structs.ManagementToken})
-	check(t, err)
-	client, result := s.Client(token.SecretID), make(chan error, 1)
+func audited(t *testing.T) coffertest.Option {
+	return func(c *server.Config) { c.AuditFile = filepath.Join(t.TempDir(), "audit.log") }
+}
+
+// beginRestore returns once an audited server has allowed its first restore. The
+// upload ends when finish is called.
+func beginRestore(t *testing.T, s *coffertest.Server, token string, file []byte) (finish func() error) {
+	t.Helper()
+	client, result := s.Client(token), make(chan error, 1)
 	r, w := io.Pipe()
 	go func() { _, err := client.RestoreSnapshot(t.Context(), r, -1); result <- err }()
-	_, err = w.Write(file)
+	_, err := w.Write(file)
 	check(t, err)
 	coffertest.Eventually(t, func() error {
-		if text, _ := os.ReadFile(audit); !bytes.Contains(text, []byte("snapshot.restore")) {
+		if text, _ := os.ReadFile(s.Config.AuditFile); !bytes.Contains(text, []byte("snapshot.restore")) {
 			return errors.New("the upload is not allowed yet")
 		}
 		return nil
 	})
+	return func() error {
+		check(t, w.Close())
+		return <-result
+	}
+}
+
+func TestATokenRevokedDuringItsUploadRestoresNothing(t *testing.T) {
+	t.Parallel()
+	s := coffertest.NewDurable(t, audited(t))
+	file := save(t, s)
+	token, err := s.Admin.CreateToken(t.Context(), structs.Token{Type: structs.ManagementToken})
+	check(t, err)
+	finish := beginRestore(t, s, token.SecretID, file)
 	check(t, s.Admin.DeleteToken(t.Context(), token.AccessorID))
-	check(t, w.Close())
-	if err := <-result; !errors.Is(err, structs.ErrPermissionDenied) {
+	if err := finish(); !errors.Is(err, structs.ErrPermissionDenied) {
 		t.Errorf("error = %v", err)
 	}
+}
+
+func TestARestoreThatIsOvertakenDuringItsUploadRestoresNothing(t *testing.T) {
+	t.Parallel()
+	c := coffertest.NewCluster(t, 3, audited(t))
+	c[0].Put("app", structs.Items{"backup": "slow"})
+	slow := save(t, c[0])
+	c[0].Put("app", structs.Items{"backup": "quick"})
+	quick := save(t, c[0])
+
+	finish := beginRestore(t, c[0], c[0].Token, slow)
+	restore(t, c[1], quick)
+	if err := finish(); !errors.Is(err, structs.ErrConflict) || !strings.Contains(err.Error(), "another restore") {
+		t.Errorf("error = %v", err)
+	}
+	for _, s := range c {
+		s.Must(http.MethodGet, "/v1/var/app", nil).Want(http.StatusOK, "quick")
+	}
+	restore(t, c[0], slow)
+	c[2].Must(http.MethodGet, "/v1/var/app", nil).Want(http.StatusOK, "slow")
 }
 
 func TestScheduledBackups(t *testing.T) {
