@@ -55,6 +55,14 @@ func (ca *CA) IssueFor(name string, from, until time.Time) Leaf {
 	return sign(ca.t, template(name, from, until), &ca.self)
 }
 
+// IssueElsewhere returns a certificate for a host that is not loopback.
+func (ca *CA) IssueElsewhere() Leaf {
+	ca.t.Helper()
+	template := template("elsewhere", time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0))
+	template.DNSNames, template.IPAddresses = []string{"elsewhere.invalid"}, nil
+	return sign(ca.t, template, &ca.self)
+}
+
 // SelfSigned returns a certificate that no CA vouches for.
 func SelfSigned(t testing.TB) Leaf {
 	t.Helper()
