@@ -33,7 +33,7 @@ Any token may ask about itself. Asking about another needs a management token.`,
 	completeFlag(cmd, "capability", "list", "read", "write", "destroy")
 	_ = cmd.RegisterFlagCompletionFunc("path", c.completePath) // the flag exists
 	out := c.addOutput(cmd)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) (err error) {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, _ []string) (err error) {
 		if access.Path = trimPath(access.Path); access.Path == "" {
 			return usageError(cmd, "--path is missing")
 		}
@@ -72,18 +72,10 @@ func decisionTable(key structs.Key, capability string, decision structs.Decision
 
 // explainDenial adds to a denied access the command that explains it. It names
 // the variable too, as the namespace may not be the one that the user meant.
-func explainDenial(err error, capability string, key structs.Key) error {
+func (c *cli) explainDenial(err error, capability string, key structs.Key) error {
 	if _, explained := errors.AsType[*hintedError](err); explained || !errors.Is(err, structs.ErrPermissionDenied) {
 		return err
 	}
 	return withHint(fmt.Errorf("variable %s: %w", key, err),
-		"To see why: coffer acl explain%s --path %s --capability %s", namespaceFlag(key.Namespace), key.Path, capability)
-}
-
-// namespaceFlag returns the flag, if any, that a suggested command needs.
-func namespaceFlag(namespace string) string {
-	if namespace == structs.DefaultNamespace {
-		return ""
-	}
-	return " --namespace " + namespace
+		"To see why: coffer acl explain%s --path %s --capability %s", c.namespaceFlag(key.Namespace), key.Path, capability)
 }

@@ -44,7 +44,7 @@ Needs write on the path, and a namespace and names that the signer allows.`,
 	completeFlag(cmd, "usage", string(structs.UsageServer), string(structs.UsageClient), string(structs.UsagePeer))
 	setLifetime := addLifetimeFlags(cmd, "leaf", structs.DefaultCertificateValidity)
 	out := c.addOutput(cmd)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		cert, err := client.Certificate(cmd.Context(), args[0])
 		if errors.Is(err, structs.ErrNotFound) {
 			if cert.Path = args[0]; *signer == "" || len(*names) == 0 {
@@ -77,7 +77,7 @@ Shows those on whose path you have list, read or write.`,
 		Args:    argCount(0, 1),
 	}
 	out := c.addOutput(cmd)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		certs, _, err := client.Certificates(cmd.Context(), structs.ListQuery{Prefix: strings.Join(args, "")})
 		if err != nil {
 			return err
@@ -117,7 +117,7 @@ Needs write on the path.`,
 func (c *cli) showingCertificate(call func(*api.Client, context.Context, string) (structs.Certificate, error), cmd *cobra.Command) *cobra.Command {
 	out := c.addOutput(cmd)
 	cmd.Args, cmd.ValidArgsFunction = argCount(1, 1), c.completeFirstPath
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		cert, err := call(client, cmd.Context(), args[0])
 		if err != nil {
 			return err
@@ -138,7 +138,7 @@ Needs write on the path.`,
 		Example:           "  coffer cert delete nomad/jobs/web",
 		Args:              argCount(1, 1),
 		ValidArgsFunction: c.completeFirstPath,
-		RunE: c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		RunE: c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if err := client.DeleteCertificate(cmd.Context(), args[0]); err != nil {
 				return err
 			}
@@ -160,7 +160,7 @@ Needs a management token.`,
 		Args:    argCount(0, 0),
 	}
 	out := c.addOutput(cmd)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 		done, err := client.SyncCertificates(cmd.Context())
 		if err != nil {
 			return err

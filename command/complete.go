@@ -30,6 +30,9 @@ func (c *cli) completePath(cmd *cobra.Command, _ []string, typed string) ([]stri
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), patience)
 	defer cancel()
+	if client, err = c.preferOwnNamespace(ctx, client, structs.Query{}); err != nil {
+		return nil, directive
+	}
 
 	page, meta, _ := client.Variables(ctx, structs.ListQuery{Prefix: typed, Shallow: true, PerPage: mostChoices}) // a shell shows no errors
 	if meta.NextToken != "" {

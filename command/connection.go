@@ -28,7 +28,7 @@ type connection struct {
 func (n *connection) addFlags(root *cobra.Command) {
 	n.flags = root.PersistentFlags()
 	n.flags.StringVar(&n.address, "address", "", "server `URL`, or several with commas (COFFER_ADDR; default "+api.DefaultAddress+")")
-	n.flags.StringVar(&n.namespace, "namespace", "", "`NAME` of the namespace (COFFER_NAMESPACE; default \"default\")")
+	n.flags.StringVar(&n.namespace, "namespace", "", "`NAME` of the namespace (COFFER_NAMESPACE; default a workload's own, or \"default\")")
 	n.flags.StringVar(&n.token, "token", "", "ACL `TOKEN` or JWT, which other local users can see here (prefer COFFER_TOKEN)")
 	n.flags.StringVar(&n.tokenFile, "token-file", "", "`FILE` with the token, read on each use (COFFER_TOKEN_FILE)")
 	n.flags.StringVar(&n.caCert, "ca-cert", "", "PEM `FILE` of the authorities to trust (COFFER_CACERT)")
@@ -83,7 +83,7 @@ func (c *cli) clientConfig() (api.Config, error) {
 	}
 	cfg := api.Config{
 		Addresses:  strings.FieldsFunc(cmp.Or(n.address, c.getenv("COFFER_ADDR")), func(r rune) bool { return r == ',' || r == ' ' }),
-		Namespace:  cmp.Or(n.namespace, c.getenv("COFFER_NAMESPACE")),
+		Namespace:  c.chosenNamespace(),
 		CACert:     cmp.Or(n.caCert, c.getenv("COFFER_CACERT")),
 		ClientCert: cmp.Or(n.clientCert, c.getenv("COFFER_CLIENT_CERT")),
 		ClientKey:  cmp.Or(n.clientKey, c.getenv("COFFER_CLIENT_KEY")),

@@ -90,7 +90,7 @@ func (c *cli) readTree(ctx context.Context, client *api.Client, t tree) ([]struc
 	err := c.readEach(ctx, client, "Reading", keys, func(i int, variable structs.Variable, err error) error {
 		switch variables[i] = variable; {
 		case errors.Is(err, structs.ErrPermissionDenied):
-			return explainDenial(err, "read", keys[i])
+			return c.explainDenial(err, "read", keys[i])
 		case err != nil && !errors.Is(err, structs.ErrNotFound):
 			return fmt.Errorf("read %s: %w", keys[i], err)
 		}

@@ -53,16 +53,16 @@ func variableKey(client *api.Client, arg string) (structs.Key, error) {
 	return key, key.Validate()
 }
 
-// onVariable is [cli.online] for a command whose first argument is a variable.
+// onVariable is [cli.onPaths] for a command whose first argument is a variable.
 // The capability is the one to explain if the command is denied.
 func (c *cli) onVariable(cmd *cobra.Command, capability string, run func(ctx context.Context, client *api.Client, key structs.Key, rest []string) error) *cobra.Command {
 	cmd.ValidArgsFunction = c.completeFirstPath
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		key, err := variableKey(client, args[0])
 		if err != nil {
 			return err
 		}
-		return explainDenial(run(cmd.Context(), client, key, args[1:]), capability, key)
+		return c.explainDenial(run(cmd.Context(), client, key, args[1:]), capability, key)
 	})
 	return cmd
 }
@@ -97,11 +97,11 @@ func (f *checkIndex) Set(text string) error {
 func (f *checkIndex) options() api.WriteOptions { return api.WriteOptions{CAS: f.index} }
 
 // readVariable reads the current version of a variable, or the given one.
-func readVariable(ctx context.Context, client *api.Client, key structs.Key, version uint64, q structs.Query) (structs.Variable, error) {
+func (c *cli) readVariable(ctx context.Context, client *api.Client, key structs.Key, version uint64, q structs.Query) (structs.Variable, error) {
 	if version != 0 {
 		variable, err := client.VariableVersion(ctx, key.Path, version)
 		if errors.Is(err, structs.ErrNotFound) {
-			err = errVersionNotFound(key, version)
+			err = c.errVersionNotFound(key, version)
 		}
 		return variable, err
 	}
@@ -116,9 +116,9 @@ func errVariableNotFound(key structs.Key) error {
 	return structs.Errorf(structs.ErrNotFound, "variable not found: %s", key)
 }
 
-func errVersionNotFound(key structs.Key, version uint64) error {
+func (c *cli) errVersionNotFound(key structs.Key, version uint64) error {
 	return withHint(structs.Errorf(structs.ErrNotFound, "version not found: variable %s has no version %d", key, version),
-		"To see those that are kept: coffer var history%s %s", namespaceFlag(key.Namespace), key.Path)
+		"To see those that are kept: coffer var history%s %s", c.namespaceFlag(key.Namespace), key.Path)
 }
 
 func itemNames(content structs.Content) []string { return slices.Sorted(maps.Keys(content.Items)) }

@@ -52,7 +52,7 @@ func (c *cli) treeTransferCommand(move bool, cmd *cobra.Command) *cobra.Command 
 		done = "Moved"
 	}
 	transferrer := c.addTransferFlags(cmd, done)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		from, err := parseTree(args[0])
 		if err != nil {
 			return err

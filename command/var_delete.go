@@ -31,7 +31,7 @@ Needs the destroy capability on PATH.`,
 		if errors.Is(lookup, structs.ErrNotFound) || len(before) > 0 && before[0].Deleted {
 			c.notef("There is no variable %s.", key)
 		} else {
-			c.notef("Deleted %s. To undo that: coffer var rollback%s %s", key, namespaceFlag(key.Namespace), key.Path)
+			c.notef("Deleted %s. To undo that: coffer var rollback%s %s", key, c.namespaceFlag(key.Namespace), key.Path)
 		}
 		return nil
 	})

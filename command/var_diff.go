@@ -41,7 +41,7 @@ Needs the read capability on PATH, from a policy.`,
 		if err != nil {
 			return err
 		}
-		versions, err := readHistory(ctx, client, key)
+		versions, err := c.readHistory(ctx, client, key)
 		if err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ Needs the read capability on PATH, from a policy.`,
 			if slices.ContainsFunc(versions, func(v structs.VariableVersion) bool { return v.ModifyIndex == index && v.Deleted }) {
 				continue
 			}
-			variable, err := readVariable(ctx, client, key, index, structs.Query{})
+			variable, err := c.readVariable(ctx, client, key, index, structs.Query{})
 			if err != nil {
 				return err
 			}

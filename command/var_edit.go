@@ -34,7 +34,7 @@ Needs the read and write capabilities on PATH.`,
 	return c.onVariable(cmd, "write", func(ctx context.Context, client *api.Client, key structs.Key, _ []string) error {
 		before, _, err := client.Variable(ctx, key.Path, structs.Query{})
 		if err != nil && !errors.Is(err, structs.ErrNotFound) {
-			return explainDenial(err, "read", key)
+			return c.explainDenial(err, "read", key)
 		}
 		text := bytes.NewBufferString(fmt.Sprintf("# The items of %s, as KEY: \"VALUE\". Quit without saving to cancel.\n", key))
 		if len(before.Items) > 0 {

@@ -52,7 +52,7 @@ are left out.`,
 	force := cmd.Flags().Bool("force", false, "replace FILE if it exists")
 	dryRun := addDryRun(cmd)
 	out := c.addOutput(cmd)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		prefix, err := parseTree(args[0])
 		if err != nil {
 			return err
@@ -123,7 +123,7 @@ Needs the write capability on the variables, and read to compare them.`,
 		Args: argCount(1, 2),
 	}
 	transferrer := c.addTransferFlags(cmd, "Imported")
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		text, err := c.readText(cmd.Context(), args[0], maxExportSize)
 		if err != nil {
 			return err

@@ -44,7 +44,7 @@ Needs the read capability on PATH.`,
 		if flags.Changed("version") && *version == 0 {
 			return usageError(cmd, "there is no version 0")
 		}
-		variable, err := readVariable(ctx, client, key, *version, query)
+		variable, err := c.readVariable(ctx, client, key, *version, query)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ Needs the read capability on PATH, from a policy.`,
 	}
 	out := c.addOutput(cmd)
 	return c.onVariable(cmd, "read", func(ctx context.Context, client *api.Client, key structs.Key, _ []string) error {
-		versions, err := readHistory(ctx, client, key)
+		versions, err := c.readHistory(ctx, client, key)
 		if err != nil {
 			return err
 		}
@@ -70,14 +70,14 @@ Needs the read and write capabilities on PATH.`,
 			target = named[0]
 		} else {
 			var index uint64
-			if target, index, err = lastChange(ctx, client, key); err != nil {
+			if target, index, err = c.lastChange(ctx, client, key); err != nil {
 				return err
 			}
 			options.CAS = cmp.Or(options.CAS, &index)
 		}
 		variable, meta, err := client.RollbackVariable(ctx, key.Path, target, options)
 		if errors.Is(err, structs.ErrNotFound) {
-			return errVersionNotFound(key, target)
+			return c.errVersionNotFound(key, target)
 		} else if err != nil {
 			return err
 		}
@@ -88,23 +88,23 @@ Needs the read and write capabilities on PATH.`,
 }
 
 // readHistory returns at least one version, newest first.
-func readHistory(ctx context.Context, client *api.Client, key structs.Key) ([]structs.VariableVersion, error) {
+func (c *cli) readHistory(ctx context.Context, client *api.Client, key structs.Key) ([]structs.VariableVersion, error) {
 	versions, err := client.VariableHistory(ctx, key.Path)
 	if errors.Is(err, structs.ErrNotFound) || err == nil && len(versions) == 0 {
 		return nil, errVariableNotFound(key)
 	}
-	return versions, explainDenial(err, "read", key)
+	return versions, c.explainDenial(err, "read", key)
 }
 
 // lastChange returns the version that undoes the last change, and the modify
 // index that shows that change to be still the last.
-func lastChange(ctx context.Context, client *api.Client, key structs.Key) (version, index uint64, err error) {
+func (c *cli) lastChange(ctx context.Context, client *api.Client, key structs.Key) (version, index uint64, err error) {
 	// A lock raises the index without adding a version, so the history cannot tell it.
 	current, _, err := client.Variable(ctx, key.Path, structs.Query{})
 	if err != nil && !errors.Is(err, structs.ErrNotFound) {
-		return 0, 0, explainDenial(err, "read", key)
+		return 0, 0, c.explainDenial(err, "read", key)
 	}
-	versions, err := readHistory(ctx, client, key)
+	versions, err := c.readHistory(ctx, client, key)
 	if err != nil {
 		return 0, 0, err
 	}

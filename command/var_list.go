@@ -37,7 +37,7 @@ Shows only the paths on which the token has the list capability.`,
 	flags.BoolVar(&query.Stale, "stale", false, "accept an answer from a server that may be behind")
 	tree := flags.Bool("tree", false, "show the paths as a tree")
 	out := c.addOutput(cmd, formatTerse)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		if *tree && !out.forPeople() {
 			return usageError(cmd, "--tree and --out exclude each other")
 		}

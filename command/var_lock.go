@@ -66,6 +66,10 @@ Needs the write capability on PATH.`,
 		if f.backoff <= 0 || f.timeout < 0 {
 			return usageError(cmd, "--backoff and --timeout must be positive")
 		}
+		client, err := c.lockClient(cmd.Context(), client, f)
+		if err != nil {
+			return err
+		}
 		key, content, err := c.lockTarget(cmd, client, args[0])
 		if err != nil {
 			return err
@@ -83,9 +87,22 @@ Needs the write capability on PATH.`,
 			program = shellArgs(strings.Join(program, " "))
 		}
 		held := &heldLock{cli: c, client: client.InNamespace(key.Namespace), key: key, lockFlags: f}
-		return explainDenial(held.run(cmd.Context(), content, program), "write", key)
+		return c.explainDenial(held.run(cmd.Context(), content, program), "write", key)
 	})
 	return cmd
+}
+
+// lockClient is [cli.preferOwnNamespace], with as many tries as the lock gets.
+func (c *cli) lockClient(ctx context.Context, client *api.Client, f lockFlags) (*api.Client, error) {
+	for failures := uint(0); ; failures++ {
+		own, err := c.preferOwnNamespace(ctx, client, structs.Query{})
+		if !isTransient(err) || failures == f.retries {
+			return own, err
+		}
+		if err := pause(ctx, f.backoff); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // lockTarget reads the argument that is a path or a spec.

@@ -52,7 +52,7 @@ Needs the write capability on PATH, and not read.`,
 		}
 		variable, meta, err := client.PatchVariable(ctx, key.Path, patch, check.options())
 		if errors.Is(err, structs.ErrNotFound) {
-			return withHint(errVariableNotFound(key), "To create it: coffer var put%s %s ITEM...", namespaceFlag(key.Namespace), key.Path)
+			return withHint(errVariableNotFound(key), "To create it: coffer var put%s %s ITEM...", c.namespaceFlag(key.Namespace), key.Path)
 		} else if err != nil {
 			return err
 		}

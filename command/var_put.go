@@ -41,7 +41,7 @@ Needs the write capability on PATH.`,
 	cmd.MarkFlagsMutuallyExclusive("force", "check-index")
 	addVerbose(cmd)
 	out := c.addVariableOutput(cmd, formatNone)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		ctx := cmd.Context()
 		var path string
 		if !isFileArg(args[0]) {
@@ -68,9 +68,9 @@ Needs the write capability on PATH.`,
 		}
 		variable, meta, err := client.InNamespace(key.Namespace).PutVariable(ctx, key.Path, content, options)
 		if conflict, ok := errors.AsType[*structs.ConflictError](err); ok {
-			return explainPutConflict(conflict, content, options.CAS)
+			return c.explainPutConflict(conflict, content, options.CAS)
 		} else if err != nil {
-			return explainDenial(err, "write", key)
+			return c.explainDenial(err, "write", key)
 		}
 		c.warn(meta.Warnings...)
 		c.notef("Stored %s at %s, index %d.", count(len(variable.Items), "item"), key, variable.ModifyIndex)
@@ -118,7 +118,7 @@ func (c *cli) contentToPut(ctx context.Context, source *itemSource, file structs
 }
 
 // explainPutConflict says what a put that goes ahead anyway would erase.
-func explainPutConflict(conflict *structs.ConflictError, content structs.Content, cas *uint64) error {
+func (c *cli) explainPutConflict(conflict *structs.ConflictError, content structs.Content, cas *uint64) error {
 	current := conflict.Current
 	switch {
 	case current.ManagedBy != "":
@@ -141,5 +141,5 @@ func explainPutConflict(conflict *structs.ConflictError, content structs.Content
 		err = structs.Errorf(structs.ErrConflict, "check-and-set conflict: variable %s already exists, at index %d", current.Key(), current.ModifyIndex)
 	}
 	return withHint(err, "To change some items and keep the others: coffer var patch%s %s ITEM...\nTo replace the whole variable, which erases %s: add --check-index %d, or --force.",
-		namespaceFlag(current.Namespace), current.Path, erased, current.ModifyIndex)
+		c.namespaceFlag(current.Namespace), current.Path, erased, current.ModifyIndex)
 }

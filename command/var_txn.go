@@ -38,7 +38,7 @@ Needs write for each set, destroy for each delete and read for each check.`,
 	}
 	dryRun := addDryRun(cmd)
 	out := c.addOutput(cmd)
-	cmd.RunE = c.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+	cmd.RunE = c.onPaths(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		text, err := c.readText(cmd.Context(), args[0], maxTxnFileSize)
 		if err != nil {
 			return err
