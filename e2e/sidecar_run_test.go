@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -124,8 +125,10 @@ func TestRunRestartsAStubbornChildOnRealChangesOnly(t *testing.T) {
 	p := w.Start("run", "--on-change", "restart", "--grace", "100ms", "--splay", "10ms", "--", "sh", "-c", `trap "" TERM; echo "A=$A"; sleep 100`)
 	p.WaitForOutput("A=1")
 	w.put(webPath, structs.Items{"A": "1"})
-	w.put(webPath, structs.Items{"A": "2", "bad name": plantedSecret})
+	w.put(webPath, structs.Items{"A": "1", "bad name": plantedSecret})
 	p.WaitForOutput(`bad name`)
+	w.put(webPath, structs.Items{"A": plantedSecret + "\x00", "B": "2"})
+	p.WaitForOutput("NUL")
 	w.put(webPath, structs.Items{"A": "3"})
 	p.WaitForOutput("A=3")
 
@@ -134,6 +137,40 @@ func TestRunRestartsAStubbornChildOnRealChangesOnly(t *testing.T) {
 	w.wantDiscreet(result.Stderr)
 	if result.ExitCode != 137 {
 		t.Errorf("exit status %d, want that of SIGKILL", result.ExitCode)
+	}
+}
+
+func TestRunDeliversARotationPastAnItemWithABadName(t *testing.T) {
+	for name, tc := range map[string]struct {
+		flags []string
+		show  string
+	}{
+		"environment": {nil, `$A`},
+		"files":       {[]string{"--dir", "out", "--no-env"}, `$(cat out/A)`},
+		"both":        {[]string{"--dir", "out"}, `$(test "$A" = "$(cat out/A)" && echo "$A")`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkplace(t, structs.Items{"A": "1"})
+			health := harness.FreeAddress(t)
+			run := append([]string{"run", "--on-change", "restart"}, tc.flags...)
+			p := w.Start(slices.Concat(run, []string{"--health-addr", health, "sh", "-c", `echo "A=` + tc.show + `"` + idle})...)
+			p.WaitForOutput("A=1")
+			for _, value := range []string{"2", "3"} {
+				w.put(webPath, structs.Items{"A": value, "bad/name": plantedSecret})
+				p.WaitForOutput("A=" + value)
+				w.awaitHealth(health, "failing")
+			}
+			p.WaitForOutput("bad/name")
+
+			w.put(webPath, structs.Items{"A": "3"})
+			w.awaitHealth(health, "ok")
+			result := p.Stop()
+			w.wantOutput(result.Stdout, "A=1\nA=2\nA=3\n")
+			w.wantDiscreet(result.Stderr)
+
+			w.put(webPath, structs.Items{"A": "3", "bad/name": plantedSecret})
+			w.wantRefusal(w.Run(append(run, "echo", "started")...), `"bad/name"`)
+		})
 	}
 }
 

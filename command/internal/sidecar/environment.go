@@ -74,13 +74,14 @@ func newEnvironment(cfg Config, envCfg EnvConfig) (*environment, error) {
 	return e, faults.Err()
 }
 
-// build returns the environment for these items, or nil after telling o why not.
-// Of entries with one name, the last counts.
+// build returns the environment for these items, or nil if it must stay as it
+// is. It tells o of every fault. Of entries with one name, the last counts.
 func (e *environment) build(ss *sources, content structs.Content, o *outcome) []string {
-	env, complete := append([]string{}, e.inherited...), true
+	env, usable := append([]string{}, e.inherited...), true
 	if !e.cfg.NoItems {
-		entries, err := e.itemEntries(content)
-		env, complete = append(env, entries...), o.add(err)
+		var entries []string
+		entries, usable = e.itemEntries(content, o)
+		env = append(env, entries...)
 	}
 	r := ss.readerFor("environment")
 	defer r.succeeded()
@@ -91,25 +92,28 @@ func (e *environment) build(ss *sources, content structs.Content, o *outcome) []
 			err = checkEnvValue(name, value)
 		}
 		if err != nil {
-			complete = o.add(fmt.Errorf("reference %s=%s: %w", name, ref.text, err))
+			usable = o.add(fmt.Errorf("reference %s=%s: %w", name, ref.text, err))
 		}
 		env = append(env, name+"="+value)
 	}
-	if !complete {
+	if !usable {
 		return nil
 	}
 	return env
 }
 
-func (e *environment) itemEntries(content structs.Content) ([]string, error) {
+// itemEntries returns the entries of the items that fit a variable, and whether
+// the child can do without the others.
+func (e *environment) itemEntries(content structs.Content, o *outcome) (entries []string, usable bool) {
 	values, err := decoded(content)
-	if err != nil {
-		return nil, err
+	if !o.add(err) {
+		return nil, false
 	}
 	var (
-		entries, withheld []string
-		faults            structs.Faults
+		withheld []string
+		faults   structs.Faults
 	)
+	usable = true
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		err := checkEnvValue(name, values[name])
 		if !validEnvName.MatchString(name) {
@@ -118,8 +122,11 @@ func (e *environment) itemEntries(content structs.Content) ([]string, error) {
 		_, overridden := e.references[name]
 		switch {
 		case overridden, err != nil && e.hasFiles:
+		case err != nil && e.canSpare(name):
+			faults.Addf("item %.128q is left out of the environment, and would stop a new start: %w (see --dir and --no-env)", name, err)
 		case err != nil:
 			faults.Addf("item %.128q cannot be an environment variable: %w (see --dir and --no-env)", name, err)
+			usable = false
 		case steers(name) && !slices.Contains(e.cfg.Allow, name):
 			withheld = append(withheld, name)
 		default:
@@ -130,7 +137,19 @@ func (e *environment) itemEntries(content structs.Content) ([]string, error) {
 		e.logger.Warn("items left out of the environment, as they could steer the loader or shell; see --allow-env", "items", strings.Join(withheld, ","))
 	}
 	e.warned = withheld
-	return entries, faults.Err()
+	o.add(faults.Err())
+	return entries, usable
+}
+
+// canSpare reports whether the child already runs without this item, so that the
+// others can be updated. If it has the item, leaving it out would take a secret
+// away, and keeping its old value would mix two versions of a variable.
+func (e *environment) canSpare(item string) bool {
+	current := e.current.Load()
+	return current != nil && !slices.ContainsFunc((*current)[len(e.inherited):], func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == item
+	})
 }
 
 // set makes env the current environment, and reports whether it differs.

@@ -83,6 +83,36 @@ func TestEnvironmentNamesEveryItemThatDoesNotFit(t *testing.T) {
 	}
 }
 
+func TestALaterItemThatDoesNotFitHoldsBackOnlyAChildThatHasIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		item, value string
+		want        []string // nil if the environment must stay
+	}{
+		"a bad name":                 {"a-b", marker, []string{"OLD=inherited", "CERT=2", "KEY=2"}},
+		"a name like an entry":       {"KEY=1", marker, []string{"OLD=inherited", "CERT=2", "KEY=2"}},
+		"a bad value of a new item":  {"NEW", marker + "\x00", []string{"OLD=inherited", "CERT=2", "KEY=2"}},
+		"a bad value for inherited":  {"OLD", marker + "\x00", []string{"OLD=inherited", "CERT=2", "KEY=2"}},
+		"a bad value of an old item": {"CERT", marker + strings.Repeat("x", maxEnvEntry), nil},
+	} {
+		e, err := newEnvironment(Config{Env: []string{"OLD=inherited"}, Logger: hclog.NewNullLogger()}, EnvConfig{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var o outcome
+		ss := answeredSources(t, nil)
+		e.set(e.build(ss, structs.Content{Items: structs.Items{"CERT": "1", "KEY": "1"}}, &o))
+
+		later := structs.Items{"CERT": "2", "KEY": "2"}
+		later[tc.item] = tc.value
+		if got := e.build(ss, structs.Content{Items: later}, &o); !slices.Equal(got, tc.want) || (got == nil) != (tc.want == nil) {
+			t.Errorf("%s: got %.40q, want %q", name, got, tc.want)
+		}
+		if err := o.err(); err == nil || !strings.Contains(err.Error(), `item "`+tc.item+`"`) || strings.Contains(err.Error(), marker) {
+			t.Errorf("%s: the error is %.200v", name, err)
+		}
+	}
+}
+
 func TestBadReferencesAreNamed(t *testing.T) {
 	for ref, want := range map[string]string{
 		"coffer://db":               "names no item",

@@ -29,7 +29,7 @@ func (j *journal) note(o outcome, now time.Time) {
 	for _, err := range o.failures {
 		failures = append(failures, err.Error())
 		if !slices.Contains(j.failures, err.Error()) {
-			j.logger.Error("cannot deliver; the last good values stay in place", withStaleness(o, now, "error", err)...)
+			j.logger.Error("cannot deliver everything; what failed keeps its last good value, if any", withStaleness(o, now, "error", err)...)
 		}
 	}
 	if len(failures) == 0 && len(j.failures) > 0 {
