@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/coffer/coffer/internal/itemref"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -61,15 +62,15 @@ func newEnvironment(cfg Config, envCfg EnvConfig) (*environment, error) {
 	var faults structs.Faults
 	for _, entry := range withoutCredentials(cfg.Env) {
 		name, value, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(value, structs.ReferenceScheme) {
+		if !itemref.Is(value) {
 			e.inherited = append(e.inherited, entry)
 			continue
 		}
-		ref, err := parseReference(value)
+		ref, err := itemref.Parse(value)
 		if err != nil {
 			faults.Addf("reference %s=%.256s: %w", name, value, err)
 		}
-		e.references[name] = ref
+		e.references[name] = reference{Ref: ref, text: value}
 	}
 	return e, faults.Err()
 }

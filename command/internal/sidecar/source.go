@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/coffer/coffer/api"
+	"github.com/coffer/coffer/internal/itemref"
 	"github.com/coffer/coffer/internal/scrub"
 	"github.com/coffer/coffer/structs"
 )
@@ -31,6 +32,18 @@ var (
 	ownKey       = sourceKey{Kind: kindOwn}
 	namespaceKey = sourceKey{Kind: kindNamespace}
 )
+
+// parseVariable reads PATH[?namespace=NAME].
+func parseVariable(text string) (sourceKey, error) {
+	key, err := itemref.ParseVariable(text)
+	return sourceKey{Kind: kindVariable, Key: key}, err
+}
+
+// parseListing reads PREFIX[?namespace=NAME].
+func parseListing(text string) (sourceKey, error) {
+	key, err := itemref.ParsePrefix(text)
+	return sourceKey{Kind: kindListing, Key: key}, err
+}
 
 func (k sourceKey) String() string {
 	switch k.Kind {

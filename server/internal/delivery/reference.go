@@ -1,10 +1,10 @@
 package delivery
 
 import (
+	"cmp"
 	"fmt"
-	"net/url"
-	"strings"
 
+	"github.com/coffer/coffer/internal/itemref"
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/store"
 	"github.com/coffer/coffer/structs"
@@ -17,23 +17,17 @@ type reference struct {
 }
 
 // isReference reports whether text is meant as a [reference].
-func isReference(text string) bool { return strings.HasPrefix(text, structs.ReferenceScheme) }
+func isReference(text string) bool { return itemref.Is(text) }
 
-// parseReference reads coffer://PATH#ITEM, which is in the default namespace, or
-// coffer://PATH?namespace=NAME#ITEM. As in the sidecar, ITEM may be
-// percent-encoded. Its error never quotes the text.
+// parseReference puts a reference that names no namespace in the default one.
+// Its error never quotes the text, which may be a secret given by mistake.
 func parseReference(text string) (reference, error) {
-	address, escaped, _ := strings.Cut(strings.TrimPrefix(text, structs.ReferenceScheme), "#")
-	item, err := url.PathUnescape(escaped)
-	path, namespace, named := strings.Cut(address, "?namespace=")
-	if !named {
-		namespace = structs.DefaultNamespace
-	}
-	key := structs.Key{Namespace: namespace, Path: path}
-	if !isReference(text) || err != nil || item == "" || key.Validate() != nil {
+	ref, err := itemref.Parse(text)
+	if err != nil {
 		return reference{}, structs.Errorf(structs.ErrInvalid, "a reference looks like coffer://PATH#ITEM or coffer://PATH?namespace=NAME#ITEM, with %%25 for a %% in ITEM")
 	}
-	return reference{key, item}, nil
+	ref.Key.Namespace = cmp.Or(ref.Key.Namespace, structs.DefaultNamespace)
+	return reference{ref.Key, ref.Item}, nil
 }
 
 // referencesOf returns a destination's references, by field.

@@ -1,6 +1,9 @@
 package delivery
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestItemOfAReferenceIsPercentDecoded(t *testing.T) {
 	for text, want := range map[string]string{
@@ -10,6 +13,22 @@ func TestItemOfAReferenceIsPercentDecoded(t *testing.T) {
 	} {
 		if ref, err := parseReference(text); ref.item != want || (err != nil) != (want == "") {
 			t.Errorf("%s gave %q, %v", text, ref.item, err)
+		}
+	}
+}
+
+func TestAReferenceIsInTheDefaultNamespaceUnlessItNamesOne(t *testing.T) {
+	for text, want := range map[string]string{"coffer://ops/db#a": "default", "coffer://ops/db?namespace=n#a": "n"} {
+		if ref, err := parseReference(text); ref.key.Namespace != want || err != nil {
+			t.Errorf("%s gave %+v, %v", text, ref, err)
+		}
+	}
+}
+
+func TestABadReferenceIsNotQuoted(t *testing.T) {
+	for _, text := range []string{"SECRET", "coffer://SECRET!#a", "coffer://db?namespace=SECRET!#a"} {
+		if _, err := parseReference(text); err == nil || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%s gave %v", text, err)
 		}
 	}
 }
