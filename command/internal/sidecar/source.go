@@ -98,9 +98,9 @@ func startSource(ctx context.Context, client *api.Client, key sourceKey, notify 
 	}
 	switch key.Kind {
 	case kindNamespace:
-		var own ownNamespace
-		s.read = own.read
-		go own.follow(ctx, client, report)
+		attach(ctx, s, report, client.WatchOwnNamespace(ctx), func(name string) answer {
+			return answer{Namespace: name}
+		})
 	case kindOwn:
 		attach(ctx, s, report, client.WatchSelfVariables(ctx), func(own structs.SelfVariables) answer {
 			return answer{Content: structs.Content{Items: own.Items, Binary: own.Binary}}
