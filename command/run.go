@@ -29,7 +29,7 @@ looked up in the workload's namespace unless another is given.`,
 		Args: argCount(1, unlimited),
 	}))
 	shared := c.addSidecarFlags(cmd)
-	run := sidecar.RunConfig{Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}
+	run := sidecar.RunConfig{Streams: c.streams()}
 	flags := cmd.Flags()
 	onChange := flags.String("on-change", "none", "`ACTION` when a secret changes: restart, signal:NAME or none")
 	flags.DurationVar(&run.Child.Splay, "splay", 0, "delay that action at random, by up to this `DURATION`")
@@ -58,4 +58,9 @@ looked up in the workload's namespace unless another is given.`,
 		return err
 	})
 	return cmd
+}
+
+// streams returns c's own standard streams, for a child.
+func (c *cli) streams() sidecar.Streams {
+	return sidecar.Streams{Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}
 }

@@ -165,7 +165,7 @@ func (l *heldLock) run(ctx context.Context, content structs.Content, program []s
 	}()
 	status, err := sidecar.Command{
 		Policy: child.Policy{Args: program, Grace: time.Duration(l.lock.LockDelay)},
-		Env:    l.cli.Env, Stdin: l.cli.Stdin, Stdout: l.cli.Stdout, Stderr: l.cli.Stderr,
+		Env:    l.cli.Env, Streams: l.cli.streams(),
 	}.Run(running)
 	stopRenewing()
 	if cause := <-lost; cause != nil {

@@ -2,8 +2,6 @@ package sidecar
 
 import (
 	"context"
-	"io"
-	"os"
 	"sync"
 
 	"github.com/coffer/coffer/command/internal/sidecar/child"
@@ -15,9 +13,7 @@ type RunConfig struct {
 	Env   EnvConfig
 	// Mask hides known values in the child's output.
 	Mask bool
-
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
+	Streams
 }
 
 // Run starts a child once all its secrets are there, keeps them up to date for
@@ -46,52 +42,14 @@ func Run(ctx context.Context, cfg Config, run RunConfig) (status int, err error)
 	follower.Go(func() { s.follow(following, func() { wake(changes) }) })
 	defer follower.Wait()
 	defer stop()
-	return s.supervise(ctx, run, changes)
+	return run.supervise(ctx, child.Supervisor{Policy: run.Child, Env: s.childEnv, Changes: changes, Logger: cfg.Logger}, s.masks)
 }
 
-func (s *sidecar) supervise(ctx context.Context, run RunConfig, changes <-chan struct{}) (status int, err error) {
-	stdin, closeStdin, err := inputFile(run.Stdin)
-	if err != nil {
-		return 0, err
+// childEnv returns the environment for a child that is about to start.
+func (s *sidecar) childEnv() []string {
+	env := s.env.get()
+	if s.masks != nil {
+		s.masks.environment.Store(&env)
 	}
-	defer closeStdin()
-	stdout, err := newRelay(run.Stdout, s.masks)
-	if err != nil {
-		return 0, err
-	}
-	defer stdout.close()
-	stderr, err := newRelay(run.Stderr, s.masks)
-	if err != nil {
-		return 0, err
-	}
-	defer stderr.close()
-
-	supervisor := child.Supervisor{
-		Policy: run.Child, Stdin: stdin, Stdout: stdout.file, Stderr: stderr.file,
-		Changes: changes, Logger: s.cfg.Logger,
-		Env: func() []string {
-			env := s.env.get()
-			if s.masks != nil {
-				s.masks.environment.Store(&env)
-			}
-			return env
-		},
-	}
-	return supervisor.Run(ctx)
-}
-
-// inputFile returns a file from which a child can read in.
-func inputFile(in io.Reader) (file *os.File, release func(), err error) {
-	if file, ok := in.(*os.File); ok {
-		return file, func() {}, nil
-	}
-	file, feed, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	go func() {
-		_, _ = io.Copy(feed, in) // the child need not read it all
-		feed.Close()
-	}()
-	return file, func() { file.Close() }, nil
+	return env
 }
