@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/coffer/coffer/command/internal/textfile"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -45,7 +46,7 @@ func (b *builder) readEnv(text string) error {
 		}
 		if name == "" || !c.accept("=") {
 			return lineErrorf(line, "expected KEY=value: %s",
-				cmp.Or(pasteHint(start.takeLine()), "a key has letters, digits and _ . -, and a value of several lines needs quotes"))
+				cmp.Or(textfile.PasteHint(start.takeLine()), "a key has letters, digits and _ . -, and a value of several lines needs quotes"))
 		}
 		value, comment, err := takeEnvValue(c)
 		if err != nil {
@@ -70,7 +71,7 @@ func takeEnvValue(c *cursor) (value, comment string, err error) {
 		if at := envComment.FindStringIndex(value); at != nil {
 			value, comment = value[:at[0]], value[at[0]:]
 		}
-		if value = strings.Trim(value, blanks); value != strings.Trim(value, noBreakSpace) {
+		if value = strings.Trim(value, blanks); value != strings.Trim(value, textfile.NoBreakSpace) {
 			return "", "", lineErrorf(start.line, "the value starts or ends with a no-break space: remove it, or put the value in quotes")
 		}
 		return value, strings.Trim(comment, blanks), nil

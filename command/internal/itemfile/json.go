@@ -2,13 +2,11 @@ package itemfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coffer/coffer/command/internal/textfile"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -23,7 +21,7 @@ func (b *builder) readJSON(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
-	if err := checkJSON(text); err != nil {
+	if err := textfile.CheckJSON(text); err != nil {
 		return err
 	}
 	members, err := splitObject([]byte(text), 1)
@@ -34,42 +32,6 @@ func (b *builder) readJSON(text string) error {
 		return b.readJSONSpec(members)
 	}
 	return b.readJSONItems(members)
-}
-
-// jsonEscape matches an escape. Its group is half of a surrogate pair on its own.
-var jsonEscape = regexp.MustCompile(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f])|.)`)
-
-func checkJSON(text string) error {
-	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
-	if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-		// The library's message would quote a character of the file.
-		at := max(int(err.Offset)-1, 0)
-		if strings.Contains(err.Error(), "max depth") {
-			return lineErrorf(lineAt(at), "the JSON is nested too deeply")
-		}
-		return lineErrorf(lineAt(at), "not valid JSON: %s", jsonHint(text[:at], text[at:]))
-	}
-	// The decoder would replace half a pair without a word.
-	if strings.Contains(text, `\ud`) || strings.Contains(text, `\uD`) {
-		for _, at := range jsonEscape.FindAllStringSubmatchIndex(text, -1) {
-			if at[2] >= 0 {
-				return lineErrorf(lineAt(at[0]), `a \u escape is half of a surrogate pair, which is not UTF-8 text`)
-			}
-		}
-	}
-	return nil
-}
-
-// jsonHint guesses at the mistake between two halves of a file.
-func jsonHint(before, after string) string {
-	switch line, _, _ := strings.Cut(after, "\n"); {
-	case strings.HasPrefix(line, "/"), strings.HasPrefix(line, "#"):
-		return "remove the comment"
-	case strings.HasPrefix(line, "}") && strings.HasSuffix(strings.TrimSpace(before), ","):
-		return "remove the comma after the last item"
-	default:
-		return cmp.Or(pasteHint(line), "look for a missing or extra quote, comma or bracket")
-	}
 }
 
 // splitObject lists the members of valid JSON that starts on the given line,

@@ -9,7 +9,6 @@ import (
 
 const (
 	byteOrderMark = "\uFEFF"
-	noBreakSpace  = "\u00A0"
 	blanks        = " \t"
 )
 
@@ -36,17 +35,4 @@ func DecodeText(data []byte) (string, error) {
 		}
 	}
 	return text, nil
-}
-
-// pasteHint names what a web page or a chat left in a line that does not parse.
-func pasteHint(line string) string {
-	switch {
-	case strings.HasPrefix(strings.TrimSpace(line), "```"):
-		return "remove the Markdown fence"
-	case strings.Contains(line, noBreakSpace):
-		return "the line has a no-break space: type a plain one"
-	case strings.ContainsAny(line, "“”‘’"):
-		return "the line has curly quotes: type straight ones"
-	}
-	return ""
 }

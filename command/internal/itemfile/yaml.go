@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/coffer/coffer/command/internal/textfile"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -124,7 +125,7 @@ func yamlSyntaxError(text string, cause error) error {
 		last := text[cut:]
 		text = text[:cut]
 		if _, err := parseYAML(text); err == nil {
-			return lineErrorf(1+strings.Count(text, "\n"), "not valid YAML: %s", cmp.Or(pasteHint(last), problem))
+			return lineErrorf(1+strings.Count(text, "\n"), "not valid YAML: %s", cmp.Or(textfile.PasteHint(last), problem))
 		}
 	}
 	if line := yamlLine.FindStringSubmatch(cause.Error()); line != nil {

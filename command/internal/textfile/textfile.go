@@ -1,4 +1,5 @@
-// Package textfile undoes the encodings in which editors and shells save text.
+// Package textfile reads text that people wrote: it undoes the encodings in
+// which editors and shells save it, and names mistakes without quoting them.
 package textfile
 
 import (
