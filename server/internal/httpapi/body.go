@@ -9,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/coffer/coffer/structs"
 )
@@ -16,10 +17,11 @@ import (
 const (
 	// maxBodySize leaves room for the escapes in a full variable or transaction.
 	maxBodySize = 16 << 20
-	// A body above smallBodySize is read only for a known caller, and only while
-	// all such bodies together stay within uploadBudget.
+	// A body above smallBodySize is read only for a known caller, and only when the
+	// service has room for it.
 	smallBodySize = 64 << 10
-	uploadBudget  = 8 * maxBodySize
+	// uploadWait leaves a body that has waited for room some time to arrive.
+	uploadWait = requestTimeout - 10*time.Second
 )
 
 var errBodyTooLarge = structs.Errorf(structs.ErrTooLarge, "the request's body is over the size limit of %d MiB", maxBodySize>>20)
@@ -82,13 +84,13 @@ func (x *exchange) readBody() ([]byte, error) {
 	if size < 0 {
 		size = maxBodySize
 	}
-	if err := x.service.Recognize(x.ctx, x.call); err != nil {
+	patience := uploadWait
+	if x.r.ProtoAtLeast(2, 0) {
+		patience = 0 // an unread body would stall the other requests on its connection
+	}
+	if x.endUpload, err = x.service.BeginUpload(x.ctx, x.call, size, patience); err != nil {
 		return nil, err
 	}
-	if err := x.uploads.Acquire(x.ctx, size); err != nil {
-		return nil, err
-	}
-	x.held = size
 	body, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(start), x.r.Body), maxBodySize+1))
 	if len(body) > maxBodySize {
 		return nil, errBodyTooLarge
@@ -97,8 +99,8 @@ func (x *exchange) readBody() ([]byte, error) {
 }
 
 func (x *exchange) releaseBody() {
-	if x.held > 0 {
-		x.uploads.Release(x.held)
+	if x.endUpload != nil {
+		x.endUpload()
 	}
 }
 

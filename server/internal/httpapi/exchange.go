@@ -28,7 +28,8 @@ type exchange struct {
 	query structs.Query
 	// faults gathers the mistakes in the parameters, to report them together.
 	faults structs.Faults
-	held   int64 // of the upload budget
+	// endUpload gives back the room of a large body.
+	endUpload func()
 }
 
 func callOf(r *http.Request) service.Call {

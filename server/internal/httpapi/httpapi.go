@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/coffer/coffer/server/internal/delivery"
 	"github.com/coffer/coffer/server/internal/express"
@@ -32,12 +31,11 @@ type handler struct {
 	deliveries *delivery.Controller
 	logger     hclog.Logger
 	mux        *http.ServeMux
-	uploads    *semaphore.Weighted // bytes of large bodies in memory
 }
 
 // NewServer returns a server for the API and the console, with its timeouts and limits set.
 func NewServer(svc *service.Service, deliveries *delivery.Controller, logger hclog.Logger) *express.Lane {
-	h := &handler{service: svc, deliveries: deliveries, logger: logger, mux: http.NewServeMux(), uploads: semaphore.NewWeighted(uploadBudget)}
+	h := &handler{service: svc, deliveries: deliveries, logger: logger, mux: http.NewServeMux()}
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, route.handle) }
 		h.mux.HandleFunc(route.pattern, serve)

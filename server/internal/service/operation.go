@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -140,28 +139,4 @@ func (r *request) finish(err error) {
 func (s *Service) Knows(ctx context.Context, call Call) bool {
 	caller, err := s.cfg.Auth.Resolve(ctx, s.store.Local(), call.Token, time.Now())
 	return err == nil && caller.Kind != auth.Anonymous
-}
-
-// Recognize refuses a sender whose token is not good, or who has none where
-// nothing is open to the anonymous. Transports ask before they take in a large body.
-func (s *Service) Recognize(ctx context.Context, call Call) error {
-	r := s.begin(call, Operation{Name: "upload", Permit: func(c *auth.Caller) error {
-		if powerless(c) {
-			return auth.Denied("this needs a token")
-		}
-		return nil
-	}})
-	r.counted = true // the request itself will be, if it is let in
-	view, err := s.store.Current(ctx)
-	if err == nil {
-		err = r.authorize(ctx, view, r.start)
-	}
-	if errors.Is(err, structs.ErrPermissionDenied) && s.rates != nil {
-		err = cmp.Or(s.rates.allow(r.identity(), r.start), err)
-	}
-	r.finish(err)
-	if err != nil {
-		return r.refuse(err)
-	}
-	return nil
 }
