@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +15,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/coffer/coffer/api/rpc"
 	"github.com/coffer/coffer/internal/auditfile"
@@ -118,5 +122,67 @@ func TestRateLimitedRequestIsAuditedAsSuch(t *testing.T) {
 	records := auditRecords(t, s)
 	if last := records[len(records)-1]; last.Outcome != "rate-limited" {
 		t.Errorf("the last record is %+v", last)
+	}
+}
+
+func TestRequestsThatAreRefusedUnheardAreCounted(t *testing.T) {
+	t.Parallel()
+	s := auditedServer(t)
+	conn, err := grpc.NewClient(s.Config.RPCAddr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+s.Token)
+	const planted = "PLANTED"
+
+	overHTTP := []struct {
+		method, target, body string
+		status               int
+	}{
+		{http.MethodGet, "/v1/var/a?wait=" + planted, "", 400},
+		{http.MethodOptions, "/v1/var/a", "", 400},
+		{http.MethodPut, "/v1/var/a", `{"Items": ` + planted, 400},
+		{http.MethodPut, "/v1/var/a", `{"Items": {}}`, 400},
+		{http.MethodPut, "/v1/vars/txn", `{"Ops": [{"Op": "` + planted + `"}]}`, 400},
+		{http.MethodPut, "/v1/acl/token", `[]`, 400},
+		// These get as far as a record of their own, and must not be counted too.
+		{http.MethodPut, "/v1/var/a?namespace=absent", `{"Items": {"k": "v"}}`, 400},
+		{http.MethodGet, "/v1/vars?filter=(", "", 400},
+	}
+	for _, r := range overHTTP {
+		s.HTTP(s.Token, r.method, r.target, r.body).Want(r.status)
+	}
+	overGRPC := []struct {
+		method  string
+		request proto.Message
+	}{
+		{rpc.Variables_Upsert_FullMethodName, &rpc.UpsertRequest{Path: "a"}},
+		{rpc.Variables_Upsert_FullMethodName, &rpc.UpsertRequest{Path: strings.Repeat("a", 10<<20)}},
+		{rpc.Variables_Patch_FullMethodName, &rpc.PatchRequest{Path: "a", Items: map[string]string{"k": planted}, Remove: []string{"k"}}},
+		{rpc.Variables_Read_FullMethodName, wrapperspb.Bytes([]byte{0xff})}, // not text
+		{rpc.Variables_Watch_FullMethodName, wrapperspb.Bytes([]byte{0xff})},
+		{rpc.Variables_List_FullMethodName, &rpc.ListRequest{Filter: "("}}, // has a record of its own
+	}
+	for _, r := range overGRPC {
+		if err := conn.Invoke(ctx, r.method, r.request, &emptypb.Empty{}); err == nil {
+			t.Errorf("%s was not refused", r.method)
+		}
+	}
+	s.Stop()
+
+	own, counted := map[string]int{}, map[string]int{}
+	for _, r := range auditRecords(t, s) {
+		if strings.Contains(fmt.Sprint(r), planted) {
+			t.Errorf("a record quotes its request: %+v", r)
+		}
+		if r.Accessor != "" && r.Outcome == "invalid" {
+			own[r.Transport]++
+		} else if r.Operation == "request" || r.Operation == "unauthenticated" {
+			counted[r.Transport] += int(max(r.Count, 1))
+		}
+	}
+	if !maps.Equal(own, map[string]int{"http": 2, "grpc": 1}) || !maps.Equal(counted, map[string]int{"http": len(overHTTP) - 2, "grpc": len(overGRPC) - 1}) {
+		t.Errorf("refusals with a record of their own: %v; counted: %v", own, counted)
 	}
 }

@@ -1,11 +1,16 @@
 package grpcapi
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"net"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/coffer/coffer/server/internal/service"
+	"github.com/coffer/coffer/structs"
 )
 
 // Strangers queue in lanes, by their address, so that one host holds up few others.
@@ -15,12 +20,14 @@ const lanes, laneWidth = 8, 4
 // in a whole message before anything can look at its size.
 type door struct {
 	knows func(context.Context, service.Call) bool
-	seed  maphash.Seed
-	lanes [lanes]chan struct{}
+	// refused is told of each request that is malformed or too large.
+	refused func(service.Call, error)
+	seed    maphash.Seed
+	lanes   [lanes]chan struct{}
 }
 
-func newDoor(knows func(context.Context, service.Call) bool) *door {
-	d := &door{knows: knows, seed: maphash.MakeSeed()}
+func newDoor(knows func(context.Context, service.Call) bool, refused func(service.Call, error)) *door {
+	d := &door{knows: knows, refused: refused, seed: maphash.MakeSeed()}
 	for i := range d.lanes {
 		d.lanes[i] = make(chan struct{}, laneWidth)
 	}
@@ -40,8 +47,10 @@ func (d *door) receive(ctx context.Context, decode func(any) error, message any)
 		}
 	}
 	in := envelope{message: message}
-	if err := decode(&in); err != nil {
-		return err
+	err := decode(&in)
+	err = cmp.Or(err, in.refusal)
+	if code := status.Code(err); code == codes.InvalidArgument || code == codes.ResourceExhausted {
+		d.refused(callOf(ctx), structs.ErrInvalid)
 	}
-	return in.refusal
+	return err
 }

@@ -13,7 +13,7 @@ import (
 
 func TestFewStrangersAreReadAtOnceAndKnownCallersPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDoor(func(_ context.Context, call service.Call) bool { return call.Token == "good" })
+		d := newDoor(func(_ context.Context, call service.Call) bool { return call.Token == "good" }, nil)
 		stalled, giveUp := context.WithCancel(t.Context())
 		defer giveUp()
 		reading := make(chan struct{}, 100)

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/coffer/coffer/api/rpc"
+	"github.com/coffer/coffer/server/internal/service"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -35,24 +36,28 @@ var kinds = []struct {
 
 // errorTranslator gives the errors of every method their status. It also keeps
 // a panic from ending the process, as net/http does for its handlers.
-type errorTranslator struct{ logger hclog.Logger }
+type errorTranslator struct {
+	service *service.Service
+	logger  hclog.Logger
+}
 
 func (t errorTranslator) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
-	defer t.finish(info.FullMethod, &err)
+	defer t.finish(ctx, info.FullMethod, &err)
 	return handle(ctx, request)
 }
 
 func (t errorTranslator) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
-	defer t.finish(info.FullMethod, &err)
+	defer t.finish(stream.Context(), info.FullMethod, &err)
 	return handle(server, stream)
 }
 
-func (t errorTranslator) finish(method string, err *error) {
+func (t errorTranslator) finish(ctx context.Context, method string, err *error) {
 	if cause := recover(); cause != nil {
 		t.logger.Error("request panicked", "method", method, "cause", cause, "stack", hclog.Stacktrace())
 		*err = status.Error(codes.Internal, "internal error")
 	}
 	if _, hasStatus := status.FromError(*err); !hasStatus {
+		t.service.NoteFailure(callOf(ctx), *err)
 		*err = t.statusOf(method, *err).Err()
 	}
 }

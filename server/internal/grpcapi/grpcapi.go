@@ -35,7 +35,7 @@ const (
 
 // NewServer returns a server for the API, with its limits set. tlsConfig may be nil.
 func NewServer(svc *service.Service, tlsConfig *tls.Config, logger hclog.Logger) *grpc.Server {
-	translate := errorTranslator{logger}
+	translate := errorTranslator{svc, logger}
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxMessageSize),
 		grpc.MaxHeaderListSize(maxHeaderSize),
@@ -51,7 +51,7 @@ func NewServer(svc *service.Service, tlsConfig *tls.Config, logger hclog.Logger)
 	if tlsConfig != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
 	}
-	door := newDoor(svc.Knows)
+	door := newDoor(svc.Knows, svc.NoteFailure)
 	server := grpc.NewServer(append(options, intakeLimits(arrivalTimeout, door)...)...)
 	rpc.RegisterVariablesServer(intakeRegistrar{server, door}, &variables{service: svc})
 	grpc_health_v1.RegisterHealthServer(intakeRegistrar{server, door}, &health{service: svc})

@@ -22,7 +22,7 @@ func TestStalledCallsEndWhileAWatchLasts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, watched := grpc.NewServer(intakeLimits(3*time.Second, newDoor(func(context.Context, service.Call) bool { return true }))...), grpchealth.NewServer()
+	server, watched := grpc.NewServer(intakeLimits(3*time.Second, newDoor(func(context.Context, service.Call) bool { return true }, nil))...), grpchealth.NewServer()
 	pb.RegisterHealthServer(server, watched)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()

@@ -82,6 +82,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request, handle func(*exc
 		err = handle(&x)
 	}
 	if err != nil {
+		h.service.NoteFailure(x.call, err)
 		x.fail(err)
 	}
 }

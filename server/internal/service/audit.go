@@ -67,7 +67,38 @@ func (r *request) refuse(err error) error {
 	} else {
 		_ = r.audit(outcomeOf(err), 0) // the request fails either way
 	}
+	return noted(err)
+}
+
+// NoteFailure takes the error that a transport is about to reply with. A request
+// that was too malformed or too large to be authenticated has no record yet, and
+// is counted with the refusals of strangers.
+func (s *Service) NoteFailure(call Call, err error) {
+	if _, ok := errors.AsType[notedError](err); !ok && isMistake(err) {
+		s.countRefusal(call, err)
+	}
+}
+
+// countRefusal is for a request that has not been authenticated.
+func (s *Service) countRefusal(call Call, err error) {
+	r := s.begin(call, Operation{Name: "request"})
+	_ = r.refuse(err)
+}
+
+// notedError is a mistake that the audit log knows of.
+type notedError struct{ error }
+
+func (e notedError) Unwrap() error { return e.error }
+
+func noted(err error) error {
+	if isMistake(err) {
+		return notedError{err}
+	}
 	return err
+}
+
+func isMistake(err error) bool {
+	return errors.Is(err, structs.ErrInvalid) || errors.Is(err, structs.ErrTooLarge)
 }
 
 const allowed = "allowed"

@@ -95,7 +95,10 @@ func (s *Service) takeTurn(ctx context.Context, call Call, key structs.Key) (don
 	if !s.Knows(ctx, call) {
 		return func() {}, nil
 	}
-	return s.turns.lock(ctx, key)
+	if done, err = s.turns.lock(ctx, key); err != nil {
+		s.countRefusal(call, err)
+	}
+	return done, err
 }
 
 // keyLocks makes this server's patches of one variable take turns. Only one of

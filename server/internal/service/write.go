@@ -72,7 +72,7 @@ func (r *request) conclude(index uint64, err error) error {
 	if r.audit(outcomeOf(err), index) != nil && err == nil {
 		return structs.Errorf(structs.ErrOutcomeUnknown, "the write was applied, but the audit record of its outcome could not be written")
 	}
-	return err
+	return noted(err)
 }
 
 // Perform runs do once, for an operation that is not one transaction.
