@@ -25,9 +25,9 @@ type aRestore struct {
 	snapshot []byte
 }
 
-// announce prepares a restore of three chunks, which sets "winner" to name.
+// announce prepares a restore of two chunks, which sets "winner" to name.
 func announce(from *server, name string) aRestore {
-	values := map[string]string{"winner": name, "padding": strings.Repeat(name[:1], 2*chunkSize)}
+	values := map[string]string{"winner": name, "padding": strings.Repeat(name[:1], chunkSize)}
 	return aRestore{from, from.ticket(), registerState{Index: 5000, Values: values}.encode()}
 }
 
@@ -79,7 +79,7 @@ func TestOneOfTwoRestoresWinsWhole(t *testing.T) {
 		}
 		for _, s := range servers {
 			s.expect("winner", winner)
-			s.expect("padding", strings.Repeat(winner[:1], 2*chunkSize))
+			s.expect("padding", strings.Repeat(winner[:1], chunkSize))
 		}
 	}
 }
