@@ -145,7 +145,16 @@ func TestARecoveryPausesDeliveriesUntilTheyAreResumed(t *testing.T) {
 	survivor.Config.Join, survivor.Config.Expect = nil, 0
 	recoverSurvivor := func() {
 		survivor.Stop()
-		f.run("operator", "recover", "--yes", "--data-dir", survivor.Config.DataDir)
+		// A plugin that another test is starting holds a copy of the directory's lock for a moment.
+		coffertest.Eventually(t, func() error {
+			code, _, output := f.try("operator", "recover", "--yes", "--data-dir", survivor.Config.DataDir)
+			if code != 0 && strings.Contains(output, "another coffer server is using it") {
+				return errors.New(output)
+			} else if code != 0 {
+				t.Fatal(output)
+			}
+			return nil
+		})
 		survivor.Restart()
 	}
 	calls := func() []string { return append(f.db.callsSoFar(), f.kv.callsSoFar()...) }
