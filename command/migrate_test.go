@@ -6,8 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -58,11 +56,7 @@ func (m *move) applyExits(code int, flags ...string) outcome {
 
 // intercept lets a test answer, or act before, the migration's requests to coffer.
 func (m *move) intercept(handle func(w http.ResponseWriter, r *http.Request, forward http.Handler)) {
-	target, _ := url.Parse(m.URL())
-	forward := httputil.NewSingleHostReverseProxy(target)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) }))
-	m.user.t.Cleanup(proxy.Close)
-	m.user = m.user.with("COFFER_ADDR=" + proxy.URL)
+	m.user = m.user.proxied(m.Server, handle)
 }
 
 // alarmsTwice checks that a SECURITY line holds each text, before the summary and in it.

@@ -2,9 +2,6 @@ package command_test
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,16 +28,13 @@ func (u user) workloadInProd() user {
 // through returns a user whose requests reach its server if admit agrees, and
 // otherwise get a 503.
 func (u user) through(admit func(*http.Request) bool) user {
-	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: u.server.Config.HTTPAddr})
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return u.proxied(u.server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if !admit(r) {
 			http.Error(w, "no leader", http.StatusServiceUnavailable)
 			return
 		}
 		forward.ServeHTTP(w, r)
-	}))
-	u.t.Cleanup(proxy.Close)
-	return u.with("COFFER_ADDR=" + proxy.URL)
+	})
 }
 
 func TestAWorkloadsPathsAreInItsOwnNamespace(t *testing.T) {

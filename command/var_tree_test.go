@@ -3,9 +3,6 @@ package command_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,19 +16,12 @@ import (
 // intercepting returns the same user behind a proxy that first shows each
 // transaction, counted from 1, to handle, which may answer it itself.
 func (u user) intercepting(handle func(n int64, w http.ResponseWriter) (answered bool)) user {
-	target, err := url.Parse(u.server.URL())
-	if err != nil {
-		u.t.Fatal(err)
-	}
 	var txns atomic.Int64
-	forward := httputil.NewSingleHostReverseProxy(target)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return u.proxied(u.server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if r.URL.Path != "/v1/vars/txn" || !handle(txns.Add(1), w) {
 			forward.ServeHTTP(w, r)
 		}
-	}))
-	u.t.Cleanup(proxy.Close)
-	return u.with("COFFER_ADDR=" + proxy.URL)
+	})
 }
 
 func TestTreesAreMatchedByWholeSegments(t *testing.T) {
