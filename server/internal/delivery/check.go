@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coffer/coffer/internal/itemref"
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/sdk/provider"
 	"github.com/coffer/coffer/structs"
@@ -77,7 +78,7 @@ func checkDestination(ctx context.Context, d structs.Destination, found driver, 
 	if err := checkFields("config", schema.Config, d.Config); err != nil {
 		return s, err
 	}
-	maps.DeleteFunc(s.literals, func(_, value string) bool { return isReference(value) })
+	maps.DeleteFunc(s.literals, func(_, value string) bool { return itemref.Is(value) })
 	at, err := found.locate(ctx, s.literals, nil)
 	s.Destination = &storepb.Destination{Name: d.Name, Provider: d.Provider, Config: d.Config, Server: at.Server}
 	return s, err
@@ -99,7 +100,7 @@ func checkFields(noun string, schema []provider.Field, values map[string]string)
 			if _, err := parseReference(value); err != nil {
 				faults.Addf("%s is sensitive, so it must be a reference to a variable, not a literal; %w", field.Name, err)
 			}
-		case isReference(value):
+		case itemref.Is(value):
 			faults.Addf("%s is not sensitive, and takes no reference", field.Name)
 		}
 	}

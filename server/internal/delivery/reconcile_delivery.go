@@ -42,7 +42,7 @@ func findDestination(destinations []*storepb.Destination, name string) *storepb.
 func (r *reconciler) checkReferences(o ref, d *storepb.Destination) {
 	references := referencesOf(d)
 	for _, field := range slices.Sorted(maps.Keys(references)) {
-		key := references[field].key
+		key := references[field].Key
 		r.readVariable(key)
 		id := ref{variableKind, variableID(key)}.id()
 		if owner, _ := state.Get[*storepb.Ownership](r, id); r.declared[id] || owner.Value.GetManifest() == r.want.Name {

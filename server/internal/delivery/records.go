@@ -121,7 +121,7 @@ func needs(d *storepb.Delivery) (keys []structs.Key) {
 		keys = append(keys, keyOf(d))
 	}
 	for _, reference := range referencesOf(d.GetDestination()) {
-		keys = append(keys, reference.key)
+		keys = append(keys, reference.Key)
 	}
 	return keys
 }

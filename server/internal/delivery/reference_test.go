@@ -11,15 +11,15 @@ func TestItemOfAReferenceIsPercentDecoded(t *testing.T) {
 		"coffer://ops/db?namespace=n#a%20b%25": "a b%",
 		"coffer://ops/db#100%":                 "",
 	} {
-		if ref, err := parseReference(text); ref.item != want || (err != nil) != (want == "") {
-			t.Errorf("%s gave %q, %v", text, ref.item, err)
+		if ref, err := parseReference(text); ref.Item != want || (err != nil) != (want == "") {
+			t.Errorf("%s gave %q, %v", text, ref.Item, err)
 		}
 	}
 }
 
 func TestAReferenceIsInTheDefaultNamespaceUnlessItNamesOne(t *testing.T) {
 	for text, want := range map[string]string{"coffer://ops/db#a": "default", "coffer://ops/db?namespace=n#a": "n"} {
-		if ref, err := parseReference(text); ref.key.Namespace != want || err != nil {
+		if ref, err := parseReference(text); ref.Key.Namespace != want || err != nil {
 			t.Errorf("%s gave %+v, %v", text, ref, err)
 		}
 	}
