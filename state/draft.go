@@ -1,17 +1,24 @@
 package state
 
-import "github.com/hashicorp/go-memdb"
+import (
+	"cmp"
+
+	"github.com/hashicorp/go-memdb"
+)
 
 // draft holds the rows that a batch has looked up or changed, and hands memdb
 // the changes together. In memdb every read after a write makes the next write
 // copy its whole path again, and a change that is taken back would still wake
 // its watchers.
 type draft struct {
-	txn     *memdb.Txn
+	*rowWriter
 	entries map[draftKey]*draftEntry
 	changed []*draftEntry // since the last flush
-	growth  Footprint     // of all that was flushed
-	created []draftKey    // likewise
+
+	// Of all that was flushed:
+	growth    Footprint
+	created   []draftKey
+	variables []rowID // that are live, or were
 }
 
 type draftKey struct {
@@ -27,19 +34,30 @@ type draftEntry struct {
 
 func newDraft(txn *memdb.Txn, commands int) *draft {
 	const usualRows = 3 // that a command looks up and no other does
-	return &draft{txn: txn, entries: make(map[draftKey]*draftEntry, usualRows*commands)}
+	return &draft{rowWriter: newRowWriter(txn), entries: make(map[draftKey]*draftEntry, usualRows*commands)}
 }
 
 func (d *draft) entry(table string, id rowID) *draftEntry {
 	e := d.entries[draftKey{table, id}]
 	if e == nil {
-		found, err := d.txn.First(table, primary, id)
-		must(err)
-		stored, _ := found.(row)
+		stored := d.stored(table, id)
 		e = &draftEntry{table, stored, stored}
 		d.entries[draftKey{table, id}] = e
 	}
 	return e
+}
+
+func (d *draft) stored(table string, id rowID) row {
+	if table == variablesTable {
+		if v := shelfOf(d.txn, id.group).find(id.name); v != nil {
+			return v
+		}
+		return nil
+	}
+	found, err := d.txn.First(table, primary, id)
+	must(err)
+	stored, _ := found.(row)
+	return stored
 }
 
 func (d *draft) set(e *draftEntry, to row) {
@@ -52,25 +70,22 @@ func (d *draft) flush() {
 	if d == nil {
 		return
 	}
-	keys := keyDeltas{}
 	for _, e := range d.changed {
-		switch e.current {
-		case e.stored:
+		if e.current == e.stored {
 			continue
-		case nil:
-			must(d.txn.Delete(e.table, e.stored))
-		default:
-			must(d.txn.Insert(e.table, e.current))
 		}
+		d.replace(e.table, e.stored, e.current)
+		id := cmp.Or(e.current, e.stored).id()
 		if e.stored == nil {
-			d.created = append(d.created, draftKey{e.table, e.current.id()})
+			d.created = append(d.created, draftKey{e.table, id})
 		}
-		keys.add(e.table, e.stored, -1)
-		keys.add(e.table, e.current, +1)
+		if e.table == variablesTable {
+			d.variables = append(d.variables, id)
+		}
 		d.growth.add(footprintOf(e.table, e.stored), -1)
 		d.growth.add(footprintOf(e.table, e.current), +1)
 		e.stored = e.current
 	}
-	keys.flush(d.txn)
+	d.rowWriter.flush()
 	d.changed = d.changed[:0]
 }

@@ -22,14 +22,13 @@ func startLoader(txn *memdb.Txn) *loader {
 	l := &loader{batches: make(chan []tableRow, 4), done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
-		keys := keyDeltas{}
+		rows := newRowWriter(txn)
 		for batch := range l.batches {
 			for _, r := range batch {
-				must(txn.Insert(r.table, r.row))
-				keys.add(r.table, r.row, +1)
+				rows.replace(r.table, nil, r.row)
 			}
 		}
-		keys.flush(txn)
+		rows.flush()
 	}()
 	return l
 }

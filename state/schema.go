@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	variablesTable   = "variables"
-	deletedTable     = "deleted" // soft-deleted variables
-	lockedTable      = "locked"  // the rows of variablesTable that have a lock
+	variablesTable   = "variables" // the live ones, on a shelf for each namespace
+	deletedTable     = "deleted"   // soft-deleted variables
+	lockedTable      = "locked"    // the live ones that have a lock
 	recordsTable     = "records"
 	referralsTable   = "referrals"
 	talliesTable     = "tallies"
@@ -104,7 +104,7 @@ func first[R any](v *View, table string, id rowID) *R {
 	changed, found, err := v.txn.FirstWatch(table, primary, id)
 	must(err)
 	if found == nil && v.watches != nil {
-		changed = v.absences.watch(draftKey{table, id}, changed)
+		changed = v.watchlist.watch(v.watchlist.absence(draftKey{table, id}), v.Index())
 	}
 	v.watch(changed)
 	result, _ := found.(*R)
@@ -144,19 +144,24 @@ func between[R any](v *View, table, group, prefix, from string, reverse bool, na
 			break // only to watch the prefix, which seeking cannot
 		}
 	}
-	start := rowID{group, max(prefix, from)}
-	if end := prefix + "\xff"; reverse && (from == "" || from > end) {
-		start = rowID{group, end}
-	} else if reverse {
-		start = rowID{group, from}
-	}
 	return func(yield func(*R) bool) {
-		for r := range seek[R](v, table, start, reverse) {
+		for r := range seek[R](v, table, rowID{group, startOf(prefix, from, reverse)}, reverse) {
 			if in, name := names(r); in != group || !strings.HasPrefix(name, prefix) || !yield(r) {
 				return
 			}
 		}
 	}
+}
+
+// startOf returns the name at which a walk over a prefix begins. from may be empty.
+func startOf(prefix, from string, reverse bool) string {
+	if !reverse {
+		return max(prefix, from)
+	}
+	if end := prefix + "\xff"; from == "" || from > end {
+		return end
+	}
+	return from
 }
 
 func drain[R any](rows memdb.ResultIterator, yield func(*R) bool) {

@@ -29,8 +29,8 @@ type Store struct {
 // database is the state between two restores.
 type database struct {
 	*memdb.MemDB
-	replaced chan struct{} // closed by the restore that ends it
-	absences *absences
+	replaced  chan struct{} // closed by the restore that ends it
+	watchlist *watchlist
 	// latest spares readers making a view each. It is nil during a commit, which
 	// wakes watchers before it returns.
 	latest atomic.Pointer[View]
@@ -50,7 +50,7 @@ func newDatabase() *database {
 	must(txn.Insert(metaTable, &meta{version: 1, baseIndex: 1}))
 	must(txn.Insert(metaTable, &rulesMark{}))
 	txn.Commit()
-	return &database{MemDB: db, replaced: make(chan struct{}), absences: newAbsences()}
+	return &database{MemDB: db, replaced: make(chan struct{}), watchlist: newWatchlist()}
 }
 
 func (db *database) commit(txn *memdb.Txn) {
@@ -72,7 +72,7 @@ func (s *Store) View() *View {
 }
 
 func (db *database) view(txn *memdb.Txn) *View {
-	v := &View{txn: txn, replaced: db.replaced, absences: db.absences}
+	v := &View{txn: txn, replaced: db.replaced, watchlist: db.watchlist}
 	v.meta = first[meta](v, metaTable, metaID)
 	return v
 }
@@ -111,7 +111,7 @@ func (s *Store) Apply(entries []Entry) ([][]byte, error) {
 		must(txn.Insert(metaTable, &rulesMark{}))
 	}
 	db.commit(txn)
-	db.absences.announce(b.draft.created)
+	db.watchlist.announce(b.meta.index, b.draft.created, b.draft.variables)
 	s.index.Store(b.meta.index)
 	return results, nil
 }

@@ -143,7 +143,20 @@ func (v *Variable) modifyIndex() uint64 {
 
 // Variable returns the live variable at key, or nil.
 func (v *View) Variable(key structs.Key) *Variable {
-	return first[Variable](v, variablesTable, rowID{key.Namespace, key.Path})
+	id := rowID{key.Namespace, key.Path}
+	if v.draft != nil {
+		found, _ := v.draft.entry(variablesTable, id).current.(*Variable)
+		return found
+	}
+	found := shelfOf(v.txn, key.Namespace).find(key.Path)
+	if v.watches != nil {
+		change := v.watchlist.variable(id)
+		if found == nil {
+			change = v.watchlist.absence(draftKey{variablesTable, id})
+		}
+		v.watch(v.watchlist.watch(change, v.Index()))
+	}
+	return found
 }
 
 // History returns the variable at key, whatever its [Presence], or nil.
@@ -163,27 +176,33 @@ type Range struct {
 }
 
 // Variables yields the live variables in r, ordered by path.
-func (v *View) Variables(r Range) iter.Seq[*Variable] { return v.inRange(variablesTable, r) }
+func (v *View) Variables(r Range) iter.Seq[*Variable] {
+	if v.watches != nil {
+		v.watch(v.watchlist.watch(v.watchlist.prefix(rowID{r.Namespace, r.Prefix}), v.Index()))
+	}
+	v.draft.flush()
+	return shelfOf(v.txn, r.Namespace).between(r)
+}
 
 // Hidden yields the variables in r that are not live, ordered by path.
-func (v *View) Hidden(r Range) iter.Seq[*Variable] { return v.inRange(deletedTable, r) }
-
-func (v *View) inRange(table string, r Range) iter.Seq[*Variable] {
-	return between(v, table, r.Namespace, r.Prefix, r.From, r.Reverse, func(v *Variable) (string, string) { return v.Namespace, v.Path })
+func (v *View) Hidden(r Range) iter.Seq[*Variable] {
+	return between(v, deletedTable, r.Namespace, r.Prefix, r.From, r.Reverse, func(v *Variable) (string, string) { return v.Namespace, v.Path })
 }
 
 // Histories yields every variable, the live ones first.
 func (v *View) Histories() iter.Seq[*Variable] { return v.histories(nil) }
 
-func (v *View) histories(prefix idPrefix) iter.Seq[*Variable] {
+// histories is [View.Histories] for the namespaces that match.
+func (v *View) histories(namespaces idPrefix) iter.Seq[*Variable] {
 	return func(yield func(*Variable) bool) {
-		for _, table := range []string{variablesTable, deletedTable} {
-			for variable := range scan[Variable](v, table, prefix) {
-				if !yield(variable) {
+		for s := range scan[shelf](v, variablesTable, namespaces) {
+			for live := range s.between(Range{}) {
+				if !yield(live) {
 					return
 				}
 			}
 		}
+		scan[Variable](v, deletedTable, namespaces)(yield)
 	}
 }
 

@@ -9,13 +9,13 @@ import (
 // View is the state at one index. What it returns is shared: copy before
 // changing anything.
 type View struct {
-	txn      *memdb.Txn
-	meta     *meta
-	replaced <-chan struct{}
-	absences *absences
-	watches  memdb.WatchSet
-	observer Observer
-	draft    *draft // only while commands are being applied
+	txn       *memdb.Txn
+	meta      *meta
+	replaced  <-chan struct{}
+	watchlist *watchlist
+	watches   memdb.WatchSet
+	observer  Observer
+	draft     *draft // only while commands are being applied
 }
 
 // Watching returns the same state, but each read through it adds to watches a
@@ -79,5 +79,5 @@ func (v *View) unwatched() *View {
 	if v.watches == nil {
 		return v
 	}
-	return &View{txn: v.txn, meta: v.meta, replaced: v.replaced, absences: v.absences}
+	return &View{txn: v.txn, meta: v.meta, replaced: v.replaced, watchlist: v.watchlist}
 }
