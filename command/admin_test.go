@@ -116,7 +116,7 @@ func TestAuditVerify(t *testing.T) {
 	u, key := newUser(t), sealkey.Generate()
 	var log strings.Builder
 	var chain auditfile.Chain
-	if err := chain.Append(&log, key, "node-1", time.Now(), auditfile.Event{Path: "a"}, auditfile.Event{Path: "b"}, auditfile.Event{Path: "c"}); err != nil {
+	if err := chain.Append(&log, key, "node-1", time.Now(), auditfile.Encode(auditfile.Event{Path: "a"}, auditfile.Event{Path: "b"}, auditfile.Event{Path: "c"})); err != nil {
 		t.Fatal(err)
 	}
 	intact, keyFile := u.file("audit.log", log.String()), u.file("seal.key", key.Encode())

@@ -7,19 +7,14 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/coffer/coffer/internal/sealkey"
 )
 
 // maxTail is how far from its end a file's last record is looked for.
 const maxTail = 1 << 20
-
-// anyText takes whatever a caller sent, and keeps it inert in a log viewer.
-var anyText = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true))
 
 // Chain appends records to one file after another. The zero value starts a new
 // chain in an empty file. It is not safe for concurrent use.
@@ -28,9 +23,10 @@ type Chain struct {
 	started bool   // the file has a record
 	torn    []byte // what follows the file's last record
 	signer  signer
-	// These spare each append its allocations.
-	record Record
-	buffer bytes.Buffer
+	// origin and provenance are those fields of the next record, as JSON.
+	origin, provenance bytes.Buffer
+	encoded            provenance // what the second says
+	buffer             bytes.Buffer
 }
 
 // A link is what a record passes on to the next.
@@ -65,37 +61,33 @@ func startsLikeRecord(text []byte) bool {
 
 // Append writes a record for each event, in one write. After an error some of
 // them may be in the file, and the chain can go on.
-func (c *Chain) Append(file io.Writer, key sealkey.Key, node string, now time.Time, events ...Event) error {
-	if len(events) == 0 {
+func (c *Chain) Append(file io.Writer, key sealkey.Key, node string, now time.Time, events *Batch) error {
+	if events.Len() == 0 {
 		return nil
 	}
 	if c.signer.keyID != key.ID() {
 		c.signer = newSigner(key)
 	}
 	c.buffer.Reset()
-	record := &c.record
-	*record = Record{Time: now.UTC(), Node: node, First: !c.started, Version: version, Key: key.ID()}
-	if len(c.torn) > 0 {
+	c.origin.Reset()
+	writeFields(&c.origin, &origin{Time: now.UTC(), Node: node})
+	usual := provenance{Version: version, Key: key.ID()}
+	next := usual
+	if next.First = !c.started; len(c.torn) > 0 {
 		if !bytes.HasSuffix(c.torn, []byte("\n")) {
 			c.buffer.WriteString(tornEnding)
 		}
 		sum := sha256.Sum256(slices.Concat(c.torn, c.buffer.Bytes()))
-		record.Torn = hex.EncodeToString(sum[:])
+		next.Torn = hex.EncodeToString(sum[:])
 	}
 	last := c.last
-	for _, event := range events {
-		record.Seq, record.Prev, record.Event = last.seq+1, last.mac, event
-		record.clip()
-		start := c.buffer.Len()
-		if err := json.MarshalWrite(&c.buffer, record, anyText); err != nil {
-			return err
+	for event := range bytes.Lines(events.lines.Bytes()) {
+		if next != c.encoded {
+			c.encoded = next
+			c.provenance.Reset()
+			writeFields(&c.provenance, &c.encoded)
 		}
-		c.buffer.Truncate(c.buffer.Len() - len("}"))
-		last = link{record.Seq, c.signer.sign(c.buffer.Bytes()[start:])}
-		c.buffer.WriteString(macStart)
-		c.buffer.WriteString(last.mac)
-		c.buffer.WriteString(lineEnd)
-		record.First, record.Torn = false, ""
+		last, next = c.writeRecord(last, event[:len(event)-1]), usual
 	}
 	if n, err := file.Write(c.buffer.Bytes()); err != nil {
 		c.absorb(slices.Concat(c.torn, c.buffer.Bytes()[:n]))
@@ -103,6 +95,26 @@ func (c *Chain) Append(file io.Writer, key sealkey.Key, node string, now time.Ti
 	}
 	c.last, c.started, c.torn = last, true, nil
 	return nil
+}
+
+// writeRecord puts the record that follows last in the buffer.
+func (c *Chain) writeRecord(last link, event []byte) link {
+	out, start := &c.buffer, c.buffer.Len()
+	out.WriteString(lineStart)
+	out.Write(strconv.AppendUint(out.AvailableBuffer(), last.seq+1, 10))
+	out.Write(c.origin.Bytes())
+	out.Write(event)
+	out.Write(c.provenance.Bytes())
+	if last.mac != "" {
+		out.WriteString(`,"Prev":"`)
+		out.WriteString(last.mac)
+		out.WriteByte('"')
+	}
+	mac := c.signer.sign(out.Bytes()[start:])
+	out.WriteString(macStart)
+	out.WriteString(mac)
+	out.WriteString(lineEnd)
+	return link{last.seq + 1, mac}
 }
 
 // absorb moves the chain to the last whole record in tail, the end of the file.

@@ -42,7 +42,7 @@ func writeFile(t *testing.T, chain *Chain, paths ...string) []string {
 	file := &disk{room: 1 << 30}
 	file.attach(t, chain)
 	for _, path := range paths {
-		if err := chain.Append(file, testKey, "n1", time.Now(), Event{Operation: "var.read", Path: path}); err != nil {
+		if err := chain.Append(file, testKey, "n1", time.Now(), Encode(Event{Operation: "var.read", Path: path})); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -111,7 +111,7 @@ func TestHostileTextStaysOneBoundedRecord(t *testing.T) {
 		}
 	}
 	var file bytes.Buffer
-	if err := new(Chain).Append(&file, testKey, "n1", time.Now(), event); err != nil {
+	if err := new(Chain).Append(&file, testKey, "n1", time.Now(), Encode(event)); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := verify(file.String()); err != nil || got.Records != 1 {
@@ -131,7 +131,7 @@ func TestTheChainSurvivesWritesTornAnywhere(t *testing.T) {
 			}
 			file.room = room
 			path := strings.Repeat("p", i+1)
-			if chain.Append(file, testKey, "n1", time.Now(), Event{Path: "first"}, Event{Path: path}) == nil {
+			if chain.Append(file, testKey, "n1", time.Now(), Encode(Event{Path: "first"}, Event{Path: path})) == nil {
 				acknowledged = append(acknowledged, path)
 			}
 		}
@@ -149,11 +149,11 @@ func TestTheChainSurvivesWritesTornAnywhere(t *testing.T) {
 
 func TestATornLineCannotBeChangedLater(t *testing.T) {
 	file, chain := &disk{room: 20}, new(Chain)
-	if chain.Append(file, testKey, "n1", time.Now(), Event{}) == nil {
+	if chain.Append(file, testKey, "n1", time.Now(), Encode(Event{})) == nil {
 		t.Fatal("a torn write succeeded")
 	}
 	file.room = 1 << 20
-	if err := chain.Append(file, testKey, "n1", time.Now(), Event{}); err != nil {
+	if err := chain.Append(file, testKey, "n1", time.Now(), Encode(Event{})); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := verify(file.String()); err != nil || got.Torn != 1 {

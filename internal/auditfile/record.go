@@ -109,19 +109,29 @@ func clip(text string, limit int) string {
 
 // Record is one line of a file.
 type Record struct {
-	Seq  uint64
+	Seq uint64
+	origin
+	Event
+	provenance
+	Prev string `json:",omitzero"`
+	MAC  string `json:",omitzero"`
+}
+
+// origin is when and where a record was written.
+type origin struct {
 	Time time.Time
 	Node string
-	Event
+}
+
+// provenance is what it takes to verify a record, beside the MACs.
+type provenance struct {
 	// First marks the first record of a file, so that a lost head shows.
 	First bool `json:",omitzero"`
 	// Torn is the SHA-256 of the bytes, if any, between this record and the last.
 	Torn    string `json:",omitzero"`
 	Version int
 	// Key is the ID of the seal key behind MAC.
-	Key  string
-	Prev string `json:",omitzero"`
-	MAC  string `json:",omitzero"`
+	Key string
 }
 
 // parse reads a line, newline included, and returns the part that its MAC covers.
@@ -131,7 +141,8 @@ func parse(line []byte) (record Record, signed []byte, ok bool) {
 		return Record{}, nil, false
 	}
 	err := json.Unmarshal(line, &record)
-	return record, line[:end], err == nil
+	_, notHex := hex.DecodeString(record.MAC) // the next record repeats it as it is
+	return record, line[:end], err == nil && notHex == nil
 }
 
 // A signer computes the MACs of one seal key.
@@ -148,5 +159,7 @@ func newSigner(key sealkey.Key) signer {
 func (s *signer) sign(text []byte) string {
 	s.mac.Reset()
 	s.mac.Write(text)
-	return hex.EncodeToString(s.mac.Sum(s.sum[:0]))
+	var encoded [macLength]byte
+	hex.Encode(encoded[:], s.mac.Sum(s.sum[:0]))
+	return string(encoded[:])
 }

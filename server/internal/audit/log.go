@@ -75,7 +75,7 @@ func (l *Log) Record(events ...Event) error {
 	if l == nil {
 		return nil
 	}
-	joined, first := l.queue.join(events)
+	joined, first := l.queue.join(auditfile.Encode(events...))
 	if first {
 		runtime.Gosched() // let whoever is about to record share this write
 		l.flush()
@@ -89,9 +89,9 @@ func (l *Log) flush() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	b := l.queue.take()
-	defer l.queue.finish(b)
+	defer b.written.Done()
 	// The deadline includes the wait for the lock, so a stalled pipe builds no backlog.
-	if l.file != nil && l.write(b.began.Add(writeTimeout), b.events...) == nil {
+	if l.file != nil && l.write(b.began.Add(writeTimeout), b.events) == nil {
 		b.err = nil
 	}
 }
@@ -104,11 +104,13 @@ func (l *Log) Health() error {
 	return nil
 }
 
-func (l *Log) write(deadline time.Time, events ...Event) error {
+// write frees events.
+func (l *Log) write(deadline time.Time, events *auditfile.Batch) error {
+	defer events.Free()
 	if !l.info.Mode().IsRegular() {
 		_ = l.file.SetWriteDeadline(deadline) // a device may have no deadlines
 	}
-	err := l.chain.Append(l.file, l.key(), l.node, time.Now(), events...)
+	err := l.chain.Append(l.file, l.key(), l.node, time.Now(), events)
 	if wasFailing := l.failing.Swap(err != nil); err != nil && !wasFailing {
 		l.logger.Error("cannot write the audit file: requests fail until it can be written", "error", err)
 	} else if err == nil && wasFailing {
@@ -147,7 +149,7 @@ func (l *Log) open() error {
 			return err
 		}
 	}
-	return l.write(time.Now().Add(writeTimeout), Event{Operation: "audit.open"})
+	return l.write(time.Now().Add(writeTimeout), auditfile.Encode(Event{Operation: "audit.open"}))
 }
 
 // adopt makes file the one to write, unless it is the current one over again.
@@ -190,7 +192,7 @@ func (l *Log) Close() error {
 	if l.file == nil {
 		return nil
 	}
-	return errors.Join(l.write(time.Now().Add(writeTimeout), Event{Operation: "audit.close"}), l.closeFile())
+	return errors.Join(l.write(time.Now().Add(writeTimeout), auditfile.Encode(Event{Operation: "audit.close"})), l.closeFile())
 }
 
 func (l *Log) closeFile() (err error) {

@@ -193,14 +193,14 @@ func TestANilLogRecordsNothing(t *testing.T) {
 func TestAFailedWriteFailsAllWhoSharedIt(t *testing.T) {
 	f := newFixture(t)
 	l := f.open()
-	other, _ := l.queue.join([]Event{read}) // so that the next records wait for this test's flush
+	other, _ := l.queue.join(auditfile.Encode(read)) // so that the next records wait for this test's flush
 	results := make(chan error)
 	for range 3 {
 		go func() { results <- l.Record(read) }()
 	}
 	for queued := 0; queued < 4; runtime.Gosched() {
 		l.queue.mu.Lock()
-		queued = len(other.events)
+		queued = other.events.Len()
 		l.queue.mu.Unlock()
 	}
 	f.must(l.Close())
@@ -215,7 +215,7 @@ func TestAFailedWriteFailsAllWhoSharedIt(t *testing.T) {
 func TestAPanicInTheWriteFailsAllWhoSharedIt(t *testing.T) {
 	f := newFixture(t)
 	l := f.open()
-	shared, _ := l.queue.join([]Event{read})
+	shared, _ := l.queue.join(auditfile.Encode(read))
 	keys := f.keys
 	defer func() {
 		f.keys = keys

@@ -3,14 +3,13 @@ package audit
 import (
 	"sync"
 	"time"
-)
 
-// maxSpareEvents keeps a rare large batch from holding on to its memory.
-const maxSpareEvents = 1024
+	"github.com/coffer/coffer/internal/auditfile"
+)
 
 // A batch is the events of concurrent requests, which go to the file in one write.
 type batch struct {
-	events  []Event
+	events  *auditfile.Batch
 	began   time.Time
 	written sync.WaitGroup
 	err     error // valid once written; only a write that succeeded clears it
@@ -18,21 +17,21 @@ type batch struct {
 
 // queue gathers the next batch.
 type queue struct {
-	mu    sync.Mutex
-	next  *batch
-	spare []Event
+	mu   sync.Mutex
+	next *batch
 }
 
-// join adds events to the next batch. Whoever is first in it must take and finish it.
-func (q *queue) join(events []Event) (joined *batch, first bool) {
+// join adds events to the next batch. Whoever is first in it must take it, and mark it written.
+func (q *queue) join(events *auditfile.Batch) (joined *batch, first bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if first = q.next == nil; first {
-		q.next, q.spare = &batch{events: q.spare, began: time.Now(), err: errUnrecorded}, nil
-		q.next.written.Add(1)
+	if q.next != nil {
+		q.next.events.Absorb(events)
+		return q.next, false
 	}
-	q.next.events = append(q.next.events, events...)
-	return q.next, first
+	q.next = &batch{events: events, began: time.Now(), err: errUnrecorded}
+	q.next.written.Add(1)
+	return q.next, true
 }
 
 // take closes the next batch. Later events join a new one.
@@ -42,14 +41,4 @@ func (q *queue) take() *batch {
 	taken := q.next
 	q.next = nil
 	return taken
-}
-
-// finish releases all who joined b.
-func (q *queue) finish(b *batch) {
-	if cap(b.events) <= maxSpareEvents {
-		q.mu.Lock()
-		q.spare = b.events[:0]
-		q.mu.Unlock()
-	}
-	b.written.Done()
 }
