@@ -148,6 +148,8 @@ type segmentFile struct {
 	types.WritableFile
 	admit func(size int) (int, error)
 	named bool // its name in the directory is durable
+	// blank is where the zeros end that were written ahead of the entries.
+	blank int64
 }
 
 // Sync leaves the first sync to raft-wal, which syncs the directory too. Later
@@ -174,5 +176,20 @@ func (f *segmentFile) WriteAt(data []byte, offset int64) (int, error) {
 		_, _ = f.WritableFile.WriteAt(make([]byte, fits), offset)
 		return 0, err
 	}
+	f.blankAhead(offset + int64(n))
 	return n, nil
 }
+
+// blankAhead writes zeros after the last entry, as far as the file is preallocated. A sync
+// of blocks that were never written must record that they now are, and takes up to twice as long.
+func (f *segmentFile) blankAhead(end int64) {
+	if end < f.blank {
+		return
+	}
+	f.blank = end + int64(len(zeros))
+	if info, err := f.WritableFile.(interface{ Stat() (fs.FileInfo, error) }).Stat(); err == nil && end < info.Size() {
+		_, _ = f.WritableFile.WriteAt(zeros[:min(f.blank, info.Size())-end], end) // they read as zeros either way
+	}
+}
+
+var zeros [256 << 10]byte
