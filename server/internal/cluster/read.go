@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -110,6 +111,7 @@ func (n *Node) runReadRounds() {
 		case <-n.ctx.Done():
 			return
 		}
+		runtime.Gosched() // let whoever is about to read share this round
 		round := n.reads.start()
 		for {
 			v, began := n.view.Load(), time.Now()
