@@ -223,6 +223,7 @@ func Start(cfg Config) (*Node, error) {
 		n.progress.raise()
 	}
 	n.transport = &transport{node: n, rpcs: make(chan raft.RPC), lull: time.AfterFunc(lullAfter, func() { n.reads.join() })}
+	store.Log.Storing = n.transport.sendEarly
 	n.network = peer.New(peer.Config{
 		Securer: cfg.Securer, NodeID: n.self.ID, ClusterID: store.ClusterID, Logger: n.logger,
 		Handle: n.serve, HandleStream: n.transport.receiveSnapshot,

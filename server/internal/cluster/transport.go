@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/coffer/coffer/internal/backoff"
+	"github.com/coffer/coffer/server/internal/cluster/internal/headstart"
 	"github.com/coffer/coffer/server/internal/cluster/internal/peer"
 )
 
@@ -32,6 +34,7 @@ type transport struct {
 	rpcs      chan raft.RPC
 	heartbeat func(raft.RPC)
 	lull      *time.Timer // starts a read round
+	followers headstart.Followers
 }
 
 var _ raft.WithPreVote = (*transport)(nil)
@@ -60,20 +63,47 @@ func (t *transport) AppendEntries(id raft.ServerID, addr raft.ServerAddress, req
 		defer cancel()
 		return t.sendAppend(ctx, to, peer.Control, request, response)
 	}
-	part, rest := *request, request.Entries
+	follower, part, rest := raft.Server{ID: id, Address: addr}, *request, request.Entries
 	for {
-		count, size := 0, 0
-		for count < len(rest) && (count == 0 || size+len(rest[count].Data) <= maxAppendSize) {
-			size += len(rest[count].Data)
-			count++
+		part.Entries = rest
+		count, early := t.followers.Claim(follower, &part)
+		if early == nil || decodeResult(<-early, response) != nil { // a call ends with its link
+			count = countThatFit(rest)
+			part.Entries = rest[:count]
+			err := t.retryWhileLeader(to, request.Term, func() error { return t.sendAppend(t.node.ctx, to, peer.Bulk, &part, response) })
+			if err != nil {
+				return err
+			}
 		}
-		part.Entries, rest = rest[:count], rest[count:]
-		err := t.retryWhileLeader(to, request.Term, func() error { return t.sendAppend(t.node.ctx, to, peer.Bulk, &part, response) })
-		if err != nil || !response.Success || len(rest) == 0 {
-			return err
+		if !response.Success {
+			return nil
 		}
-		part.PrevLogEntry, part.PrevLogTerm = part.Entries[count-1].Index, part.Entries[count-1].Term
+		if count == len(rest) {
+			t.followers.Accepted(follower, *request)
+			return nil
+		}
+		part.PrevLogEntry, part.PrevLogTerm, rest = rest[count-1].Index, rest[count-1].Term, rest[count:]
 	}
+}
+
+func countThatFit(entries []*raft.Log) (count int) {
+	for size := 0; count < len(entries) && (count == 0 || size+len(entries[count].Data) <= maxAppendSize); count++ {
+		size += len(entries[count].Data)
+	}
+	return count
+}
+
+// sendEarly is given the entries that the log is about to store.
+func (t *transport) sendEarly(entries []*raft.Log) {
+	if v := t.node.view.Load(); !v.leads || !t.node.leadsIn(entries[0].Term) {
+		return
+	}
+	t.followers.Offer(entries[:countThatFit(entries)], func(follower raft.Server, request *raft.AppendEntriesRequest) <-chan peer.Result {
+		to, answer := parseMember(follower.ID, follower.Address), make(chan peer.Result, 1)
+		request.LeaderCommitIndex = t.node.raft.CommitIndex()
+		t.node.network.Send(answer, to.ID, to.Address, peer.Bulk, callAppend, encodeAppend(request))
+		return answer
+	})
 }
 
 // retryWhileLeader repeats attempt while this node leads in term and the member
@@ -93,10 +123,11 @@ func (t *transport) retryWhileLeader(to Member, term uint64, attempt func() erro
 
 func (t *transport) sendAppend(ctx context.Context, to Member, lane peer.Lane, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	answer, err := t.node.call(ctx, to, lane, callAppend, encodeAppend(request))
-	if err != nil {
-		return err
-	}
-	return decodeAppended(answer, response)
+	return decodeResult(peer.Result{Payload: answer, Err: err}, response)
+}
+
+func decodeResult(result peer.Result, response *raft.AppendEntriesResponse) error {
+	return cmp.Or(result.Err, decodeAppended(result.Payload, response))
 }
 
 func (t *transport) RequestVote(id raft.ServerID, addr raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {

@@ -34,6 +34,9 @@ type logBackend interface {
 // Log is Raft's log and stable store. Raft must be told to keep every trailing
 // entry: the log is compacted by [Log.DropThrough] alone.
 type Log struct {
+	// Storing, if set before the log is used, is shown new entries before they are synced.
+	Storing func(entries []*raft.Log)
+
 	backend   logBackend
 	snapshots *Snapshots
 	logger    hclog.Logger
@@ -201,6 +204,9 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	defer l.writing.Unlock()
 	if l.held.Load() && !l.cut && slices.ContainsFunc(entries, isCommand) {
 		return l.note(errHeld)
+	}
+	if l.Storing != nil {
+		l.Storing(entries)
 	}
 	err := l.backend.append(entries)
 	if err != nil && l.cut {

@@ -138,14 +138,14 @@ func (n *Network) Link(ctx context.Context, id, address string, lane Lane) (*Lin
 	}
 }
 
-// Send is [Link.Send] of an empty request on the shared link to a node. It does
+// Send is [Link.Send] on the shared link to a node. It does
 // not block: while the link is being dialed, the call fails.
-func (n *Network) Send(done chan<- Result, id, address string, lane Lane, kind Kind) {
+func (n *Network) Send(done chan<- Result, id, address string, lane Lane, kind Kind, parts ...[]byte) {
 	d := n.dialOnce(route{id, address, lane})
 	select {
 	case <-d.done:
 		if d.err == nil {
-			d.link.Send(done, kind)
+			d.link.Send(done, kind, parts...)
 			return
 		}
 	default:
