@@ -11,8 +11,6 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -42,46 +40,18 @@ var errAsleep = errors.New("the query has nothing new to say yet")
 //
 // The point is the goroutine's stack, which is most of what a waiting query costs.
 // Go halves one only while less than a quarter of it is in use, so the query sleeps
-// here, and not deep inside [Read]. The attempts that every query makes, the first
-// and the one when its time is up, would grow the stack again, and so get their own.
+// here, and not deep inside [Read]. Attempts would grow it again, and so are delegated.
 func Hold(attempt func(*Waiter)) {
 	w := new(Waiter)
 	defer w.leave()
-	w.attemptApart(attempt)
-	for w.Asleep() {
+	look := func() { attempt(w) }
+	for delegate(look); w.Asleep(); delegate(look) {
 		w.sleep()
-		w.road.turnstile.Pass() // an attempt has work to do before it comes to the one in Read
-		if w.over() {
-			w.attemptApart(attempt)
-		} else {
-			attempt(w)
-		}
 	}
 }
 
 // Asleep reports whether the query is to wait, instead of being answered. w may be nil.
 func (w *Waiter) Asleep() bool { return w != nil && w.wakers != nil }
-
-// attemptApart calls attempt on another goroutine, and passes a panic on.
-func (w *Waiter) attemptApart(attempt func(*Waiter)) {
-	panicked := make(chan any)
-	go func() {
-		defer func() { panicked <- withStack(recover()) }()
-		attempt(w)
-	}()
-	if reason := <-panicked; reason != nil {
-		panic(reason)
-	}
-}
-
-// withStack adds to a runtime error where it happened, which another goroutine's
-// panic would not show. Other reasons stay as they are, since callers compare them.
-func withStack(reason any) any {
-	if err, ok := reason.(runtime.Error); ok {
-		return fmt.Errorf("%w\n%s", err, debug.Stack())
-	}
-	return reason
-}
 
 // isNews reports whether a look ends the wait of a client that has seen index.
 func isNews[T any](w *Waiter, r *Reading, index uint64, result T, found bool) bool {

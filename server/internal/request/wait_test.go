@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/coffer/coffer/server/internal/request"
 )
@@ -26,4 +28,25 @@ func TestABugUnderHoldSaysWhereItIs(t *testing.T) {
 		}
 	}()
 	request.Hold(func(*request.Waiter) { t.Log(strings.Fields("")[0]) })
+}
+
+func TestAttemptsThatAreStuckHoldUpNoOthersForLong(t *testing.T) {
+	const stuck = 1000 // several times as many as run at once
+	var began, ended sync.WaitGroup
+	began.Add(stuck)
+	for range stuck {
+		ended.Go(func() {
+			request.Hold(func(*request.Waiter) {
+				began.Done()
+				began.Wait()
+			})
+		})
+	}
+	all := make(chan struct{})
+	go func() { ended.Wait(); close(all) }()
+	select {
+	case <-all:
+	case <-time.After(time.Minute):
+		t.Fatal("some attempts never began")
+	}
 }
