@@ -22,10 +22,10 @@ const (
 type Marks struct {
 	mu sync.Mutex
 	// times is all that a repeated read touches.
-	times    map[markKey]int64
-	marks    []mark
-	versions map[*state.VariableVersion]struct{}
-	bytes    int
+	times map[markKey]int64
+	marks []mark
+	large map[*state.VariableVersion]struct{}
+	bytes int
 	// droppedTime is when a mark last found no room.
 	droppedTime int64
 	filling     chan struct{}
@@ -88,10 +88,7 @@ func (m *Marks) Saw(caller *auth.Caller, now time.Time, disclosed []request.Disc
 
 func (m *Marks) add(added mark) {
 	m.marks = append(m.marks, added)
-	if _, counted := m.versions[added.Version]; !counted && added.Version != nil {
-		m.versions[added.Version] = struct{}{}
-		m.bytes += len(added.Version.Ciphertext)
-	}
+	m.bytes += m.weigh(added.Version)
 	if len(m.marks) >= maxMarks/2 || m.bytes >= m.earlyBytes {
 		select {
 		case m.filling <- struct{}{}:
@@ -100,11 +97,28 @@ func (m *Marks) add(added mark) {
 	}
 }
 
+// weigh returns the bytes that a new mark keeps alive. A small version counts for each
+// of its marks, which is cheaper than to know that it has one, and never reaches the bound.
+func (m *Marks) weigh(version *state.VariableVersion) int {
+	if version == nil {
+		return 0
+	}
+	size := len(version.Ciphertext)
+	if size <= maxMarkBytes/maxMarks {
+		return size
+	}
+	if _, counted := m.large[version]; counted {
+		return 0
+	}
+	m.large[version] = struct{}{}
+	return size
+}
+
 // take empties the set.
 func (m *Marks) take() (marks []mark, droppedTime int64) {
 	m.mu.Lock()
 	times, marks, droppedTime := m.times, m.marks, m.droppedTime
-	m.times, m.marks, m.versions = map[markKey]int64{}, nil, map[*state.VariableVersion]struct{}{}
+	m.times, m.marks, m.large = map[markKey]int64{}, nil, map[*state.VariableVersion]struct{}{}
 	m.bytes, m.droppedTime = 0, 0
 	m.mu.Unlock()
 

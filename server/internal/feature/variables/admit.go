@@ -72,9 +72,9 @@ func (s *Service) consultPacks(ctx context.Context, w *request.Writing, write ad
 
 // echo returns the items for the reply to a write. A caller without read gets
 // those that it sent, as a remediation may have drawn on the previous version.
-func echo(w *request.Writing, key structs.Key, sent structs.Content, stored store.Plaintext) store.Plaintext {
+func echo(w *request.Writing, key structs.Key, sent, admitted structs.Content, stored store.Plaintext) Variable {
 	if !w.Caller.Allows(acl.Read, key) {
-		return store.Encode(sent)
+		return Variable{Content: store.Encode(sent)}
 	}
-	return stored
+	return Variable{Content: stored, parsed: &admitted}
 }

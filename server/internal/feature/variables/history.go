@@ -63,7 +63,7 @@ func (s *Service) ReadVersion(ctx context.Context, call request.Call, key struct
 		metadata.ModifyIndex, metadata.ModifyTime = index, version.Time
 		r.Index = index
 		content, err := s.openForReply(r, call, key, version)
-		return Variable{metadata, content}, err
+		return Variable{VariableMetadata: metadata, Content: content}, err
 	})
 }
 
@@ -91,7 +91,7 @@ func (s *Service) Rollback(ctx context.Context, call request.Call, key structs.K
 		when.applyTo(set)
 		return s.keepGenerated(w, set, content)
 	})
-	return s.variableWritten(key, plain, done, err)
+	return s.variableWritten(key, Variable{Content: plain}, done, err)
 }
 
 func (s *Service) oldContent(w *request.Writing, key structs.Key, index uint64) (structs.Content, error) {

@@ -17,28 +17,28 @@ import (
 func (s *Service) AcquireLock(ctx context.Context, call request.Call, key structs.Key, lock structs.Lock, content structs.Content) (Variable, structs.WriteMeta, error) {
 	lock = lock.WithDefaults()
 	lock.ID = cmp.Or(lock.ID, uuid.New())
-	var shown store.Plaintext
+	var shown Variable
 	op := request.Operation{Name: "lock.acquire", Key: key, Permit: request.May(key, acl.Write)}
 	done, err := s.road.Commit(ctx, call, op, func(w *request.Writing) error {
 		if err := allMistakes(key.Validate(), lock.Validate(), validateUnlessEmpty(content)); err != nil {
 			return err
 		}
 		held := &storepb.Lock{Id: lock.ID, Ttl: int64(lock.TTL), Delay: int64(lock.LockDelay)}
-		shown = nil // an earlier attempt may have set it
+		shown = Variable{} // an earlier attempt may have set it
 		if len(content.Items) > 0 {
 			admitted, err := s.Admit(ctx, w, key, content)
 			if err != nil {
 				return err
 			}
 			plain := store.Encode(admitted)
-			shown = echo(w, key, content, plain)
+			shown = echo(w, key, content, admitted, plain)
 			acquire := w.Apply(storepb.VariableOp_VERB_ACQUIRE, key, plain)
 			acquire.Lock = held
 			return s.keepGenerated(w, acquire, admitted)
 		}
 		var err error
 		if stored := w.Variable(key); stored != nil && w.Caller.Allows(acl.Read, key) {
-			shown, err = s.road.Store.OpenVersion(w.View, key, stored.Current())
+			shown.Content, err = s.road.Store.OpenVersion(w.View, key, stored.Current())
 		}
 		w.Apply(storepb.VariableOp_VERB_ACQUIRE, key, nil).Lock = held
 		return err
@@ -72,7 +72,7 @@ func (s *Service) withLock(ctx context.Context, call request.Call, name string, 
 		}
 		return nil
 	})
-	return s.variableWritten(key, nil, done, err)
+	return s.variableWritten(key, Variable{}, done, err)
 }
 
 func lockOf(lock *storepb.Lock) *structs.Lock {

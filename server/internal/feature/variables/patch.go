@@ -48,7 +48,7 @@ func (s *Service) PatchVariable(ctx context.Context, call request.Call, key stru
 		}
 		return nil
 	})
-	return s.variableWritten(key, shown, done, err)
+	return s.variableWritten(key, Variable{Content: shown}, done, err)
 }
 
 func (s *Service) merge(ctx context.Context, w *request.Writing, key structs.Key, patch structs.Patch, when Conditions) (structs.Content, error) {

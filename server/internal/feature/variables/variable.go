@@ -20,6 +20,16 @@ import (
 type Variable struct {
 	structs.VariableMetadata
 	Content store.Plaintext
+	// parsed is the same content, if the write that is being answered had it at hand.
+	parsed *structs.Content
+}
+
+// Decode returns v's content. Do not change it.
+func (v Variable) Decode() (structs.Content, error) {
+	if v.parsed != nil {
+		return *v.parsed, nil
+	}
+	return v.Content.Decode()
 }
 
 // Digest writes all that v says to hash, without a copy of the content.
@@ -53,11 +63,11 @@ func (s *Service) ReadVariable(ctx context.Context, call request.Call, key struc
 			return Variable{}, absent(r, key)
 		}
 		r.Index, r.ShowsIndex = stored.ModifyIndex, !stored.HasReferences()
-		content, err := s.openForReply(r, call, key, stored.Current())
+		content, err := s.openForReply(r, call, stored.Key, stored.Current())
 		if err == nil && stored.HasReferences() && *cmp.Or(q.Resolve, new(r.Caller.Workload != nil)) {
 			content, err = s.road.ResolvePlaintext(r, key, content)
 		}
-		return Variable{metadataFor(r.Caller, stored), content}, err
+		return Variable{VariableMetadata: metadataFor(r.Caller, stored), Content: content}, err
 	})
 }
 
@@ -118,7 +128,7 @@ func (s *Service) PutVariable(ctx context.Context, call request.Call, key struct
 		}
 		defer unlock()
 	}
-	var shown store.Plaintext
+	var shown Variable
 	op := request.Operation{Name: "variable.put", Key: key, Permit: request.May(key, acl.Write)}
 	done, err := s.road.CommitEagerly(ctx, call, op, func(w *request.Writing) error {
 		when.permit(w, key)
@@ -129,7 +139,7 @@ func (s *Service) PutVariable(ctx context.Context, call request.Call, key struct
 		plain := store.Encode(admitted)
 		set := w.Apply(storepb.VariableOp_VERB_SET, key, plain)
 		when.applyTo(set)
-		shown = echo(w, key, content, plain)
+		shown = echo(w, key, content, admitted, plain)
 		return s.keepGenerated(w, set, admitted)
 	})
 	return s.variableWritten(key, shown, done, err)
@@ -170,11 +180,12 @@ func allMistakes(errs ...error) error {
 
 // variableWritten makes the reply to a write of one variable. Whoever could
 // write a locked one holds its lock, and is shown it.
-func (s *Service) variableWritten(key structs.Key, content store.Plaintext, done request.Committed, err error) (Variable, structs.WriteMeta, error) {
+func (s *Service) variableWritten(key structs.Key, shown Variable, done request.Committed, err error) (Variable, structs.WriteMeta, error) {
 	if err != nil {
 		return Variable{}, structs.WriteMeta{}, s.explainConflict(done.Caller, err)
 	}
-	return Variable{stamped(key, done.Stamps[0]), content}, done.WriteMeta, nil
+	shown.VariableMetadata = stamped(key, done.Stamps[0])
+	return shown, done.WriteMeta, nil
 }
 
 func stamped(key structs.Key, stamp *storepb.Result_Stamp) structs.VariableMetadata {

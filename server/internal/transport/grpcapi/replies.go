@@ -97,12 +97,12 @@ func holdUntilSent(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle
 	}()
 	reply, err = handle(context.WithValue(ctx, sentKey{}, sent), req)
 	message, ok := reply.(proto.Message)
-	if err != nil || !ok || proto.Size(message) < budget.Large {
+	if err != nil || !ok {
 		return reply, err
 	}
 	data, err := proto.Marshal(message)
-	if err != nil {
-		return nil, err
+	if err != nil || len(data) < budget.Large {
+		return encoded(data), err
 	}
 	// gRPC does not free what was queued on a connection that broke.
 	runtime.AddCleanup(&data[0], func(release context.CancelFunc) { release() }, release)

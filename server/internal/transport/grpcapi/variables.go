@@ -164,7 +164,7 @@ func fromMetadata(m structs.VariableMetadata) *rpc.Variable {
 }
 
 func fromVariable(v variables.Variable) (*rpc.Variable, error) {
-	content, err := v.Content.Decode()
+	content, err := v.Decode()
 	converted := fromMetadata(v.VariableMetadata)
 	converted.Items, converted.Binary, converted.Json = content.Items, content.Binary, content.JSON
 	converted.References, converted.Resolved = content.References, content.Resolved
