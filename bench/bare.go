@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"github.com/coffer/coffer/internal/testkit/process"
 )
@@ -29,10 +30,30 @@ func serveBare(address string) error {
 	if err != nil {
 		return err
 	}
+	var next atomic.Pointer[bareWrite]
+	next.Store(&bareWrite{done: make(chan struct{})})
 	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, strings.Replace(items, slot, path.Base(r.URL.Path), 1))
+		switch {
+		case r.Method == http.MethodPut:
+			write := next.Swap(&bareWrite{done: make(chan struct{})})
+			write.body, _ = io.ReadAll(r.Body) // the generator checks the replies
+			close(write.done)
+			_, _ = w.Write(write.body)
+		case r.URL.RawQuery != "":
+			write := next.Load()
+			<-write.done
+			_, _ = w.Write(write.body)
+		default:
+			_, _ = io.WriteString(w, strings.Replace(items, slot, path.Base(r.URL.Path), 1))
+		}
 	}))
+}
+
+// A bareWrite is handed to all who wait for it, and forgotten.
+type bareWrite struct {
+	done chan struct{}
+	body []byte
 }
 
 func startBare(ctx context.Context, setup setup) (*system, error) {

@@ -28,7 +28,7 @@ func singleNode(ctx context.Context, b *bench) error {
 	b.compare(ctx, rate("Read, 64 connections, 1 node", targets{nomadName: 2}), systems, reads(usualKeys))
 	err = b.compareJWTs(ctx, systems[0])
 	b.compare(ctx, rate("Write, 64 connections, 1 node", targets{nomadName: 3}), stores, writes())
-	b.compareWatchers(ctx, withVariables(systems))
+	b.compareWatchers(ctx, slices.DeleteFunc(systems, func(s *system) bool { return s.name == vaultName }))
 	return err
 }
 
