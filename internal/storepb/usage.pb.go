@@ -256,8 +256,8 @@ type UsageBatch struct {
 	KeyId      string               `protobuf:"bytes,1,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
 	Ciphertext []byte               `protobuf:"bytes,2,opt,name=ciphertext,proto3" json:"ciphertext,omitempty"`
 	Gaps       map[string]*UsageGap `protobuf:"bytes,3,rep,name=gaps,proto3" json:"gaps,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The start_time of the UsageRun that it completes.
-	Run           int64 `protobuf:"varint,4,opt,name=run,proto3" json:"run,omitempty"`
+	// The start_time of each UsageRun that it completes, any of which may be the stored one.
+	Runs          []int64 `protobuf:"varint,4,rep,packed,name=runs,proto3" json:"runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,11 +313,11 @@ func (x *UsageBatch) GetGaps() map[string]*UsageGap {
 	return nil
 }
 
-func (x *UsageBatch) GetRun() int64 {
+func (x *UsageBatch) GetRuns() []int64 {
 	if x != nil {
-		return x.Run
+		return x.Runs
 	}
-	return 0
+	return nil
 }
 
 // UsageLedgers holds ledgers by their IDs.
@@ -591,15 +591,15 @@ const file_internal_storepb_usage_proto_rawDesc = "" +
 	"start_time\x18\x02 \x01(\x03R\tstartTime\x12\x1d\n" +
 	"\n" +
 	"base_index\x18\x03 \x01(\x04R\tbaseIndex\x12\x16\n" +
-	"\x06closed\x18\x04 \x01(\bR\x06closed\"\xe4\x01\n" +
+	"\x06closed\x18\x04 \x01(\bR\x06closed\"\xe6\x01\n" +
 	"\n" +
 	"UsageBatch\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x1e\n" +
 	"\n" +
 	"ciphertext\x18\x02 \x01(\fR\n" +
 	"ciphertext\x129\n" +
-	"\x04gaps\x18\x03 \x03(\v2%.coffer.store.v1.UsageBatch.GapsEntryR\x04gaps\x12\x10\n" +
-	"\x03run\x18\x04 \x01(\x03R\x03run\x1aR\n" +
+	"\x04gaps\x18\x03 \x03(\v2%.coffer.store.v1.UsageBatch.GapsEntryR\x04gaps\x12\x12\n" +
+	"\x04runs\x18\x04 \x03(\x03R\x04runs\x1aR\n" +
 	"\tGapsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.coffer.store.v1.UsageGapR\x05value:\x028\x01\"\xae\x01\n" +

@@ -4,11 +4,13 @@ import (
 	"context"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/coffer/coffer/internal/backoff"
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/server/internal/leader"
 	"github.com/coffer/coffer/server/internal/store"
@@ -22,17 +24,24 @@ const (
 	// A transaction takes ledgers until it has this many, or this many bytes of pages.
 	batchLedgers = 512
 	batchBytes   = 2 << 20
+	// A regular commit is spread over half its interval at most, in steps that are not
+	// too small to be worth a write. All at once, a fleet's would stall its requests.
+	commitSteps    = 150
+	stepPause      = commitInterval / 2 / commitSteps
+	minStepLedgers = 64
 )
 
 // Tasks returns the background work.
 func (s *Service) Tasks() []leader.Task {
-	due := time.Now().Add(commitInterval)
+	// Servers that started together would otherwise all want the same page at the same time.
+	due := time.Now().Add(commitInterval + rand.N(commitInterval/12))
 	commitWhenDue := func(ctx context.Context, _ *state.View, now time.Time) (time.Duration, error) {
 		if now.Before(due) {
 			return due.Sub(now), nil
 		}
 		due = now.Add(commitInterval)
-		return commitInterval, unlessTransient(s.commit(ctx))
+		err := s.commit(ctx, stepPause)
+		return time.Until(due), unlessTransient(err)
 	}
 	return []leader.Task{
 		{Name: "usage-run", EveryServer: true, Step: s.keepReported},
@@ -97,7 +106,6 @@ func (s *Service) report(ctx context.Context, closed bool) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.completes = s.startTime
 	maps.DeleteFunc(s.lost, func(reason string, gap *storepb.UsageGap) bool { return gap.Until <= reported[reason].GetUntil() })
 	return nil
 }
@@ -116,8 +124,8 @@ func putGaps(tx *store.Tx, found gaps) {
 }
 
 // commit merges all that the server holds into the stored ledgers. It digests the marks
-// batch by batch, as their ledgers take several times their memory.
-func (s *Service) commit(ctx context.Context) error {
+// step by step, as their ledgers take several times their memory, and pauses between steps.
+func (s *Service) commit(ctx context.Context, pause time.Duration) error {
 	view, err := s.store.Current(ctx)
 	if err != nil || view.ClusterVersion() < trackingVersion {
 		return err
@@ -125,15 +133,22 @@ func (s *Service) commit(ctx context.Context) error {
 	s.mu.Lock()
 	s.openInheritance(view)
 	s.takeMarks()
+	step := batchLedgers
+	if pause > 0 {
+		step = max(minStepLedgers, len(s.taken)/commitSteps+1)
+	}
 	s.mu.Unlock()
 	for {
-		held, more := s.nextBatch(batchLedgers)
+		held, more := s.nextBatch(step)
 		if err := s.commitLedgers(ctx, held); err != nil {
 			s.nextBatch(math.MaxInt) // only what is held is bounded
 			return err
 		}
 		if !more {
 			return nil
+		}
+		if err := backoff.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

@@ -2,6 +2,7 @@ package usage_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/coffer/coffer/internal/sealkey"
 	"github.com/coffer/coffer/internal/storepb"
+	"github.com/coffer/coffer/internal/testkit/coffertest"
 	"github.com/coffer/coffer/server/internal/auth"
 	"github.com/coffer/coffer/server/internal/cluster"
 	"github.com/coffer/coffer/server/internal/feature/usage"
@@ -36,6 +38,7 @@ import (
 // of its jobs has a variable of its own, and one that all share.
 type fleet struct {
 	tb                 testing.TB
+	road               *request.Road
 	usage              *usage.Service
 	tracked, untracked *httptest.Server
 	tokens             []string
@@ -67,8 +70,8 @@ func newFleet(tb testing.TB, jobs int) *fleet {
 	cfg := request.Config{Store: data, Auth: auth.New(data.Keys, jobNames{}), Logger: logger}
 	f.untracked = serve(request.New(cfg))
 	cfg.Witness = marks
-	road := request.New(cfg)
-	f.usage, f.tracked = usage.New(road, marks), serve(road)
+	f.road = request.New(cfg)
+	f.usage, f.tracked = usage.New(f.road, marks), serve(f.road)
 
 	paths := []string{"nomad/jobs"}
 	for i := range jobs {
@@ -186,6 +189,38 @@ func TestLedgersSurviveTheSplitsAndLossesOfTheirPages(t *testing.T) {
 		f.check(f.usage.ShrinkTo(t.Context(), 0))
 		if got, pages := len(recorded()), f.usage.Pages(); got != 0 || pages != 1 {
 			t.Errorf("%d jobs and %d pages are left", got, pages)
+		}
+	}
+}
+
+func TestCommitThatIsCutShortBetweenItsStepsLosesNothing(t *testing.T) {
+	t.Parallel()
+	const jobs = 200
+	f := newFleet(t, jobs)
+	f.read(f.tracked, f.tokens)
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() { ended <- f.usage.CommitSlowly(ctx, time.Hour) }()
+	coffertest.Eventually(t, func() error {
+		if f.usage.StoredSize() == 0 {
+			return errors.New("the first step is not stored")
+		}
+		return nil
+	})
+	cancel()
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		t.Fatalf("the commit ended with %v, before its pause did", err)
+	}
+	part := f.usage.StoredSize()
+
+	f.check(f.usage.CommitSlowly(t.Context(), time.Millisecond))
+	if whole := f.usage.StoredSize(); whole <= part {
+		t.Errorf("the first step stored %d bytes, and all steps %d", part, whole)
+	}
+	for _, token := range f.tokens {
+		path := "nomad/jobs/" + strings.TrimSuffix(token, "..")
+		if got := must(f.usage.Of(t.Context(), structs.Key{Namespace: "default", Path: path})); len(got.Users) != 1 || len(got.Gaps) > 0 {
+			t.Errorf("%s has %+v", path, got)
 		}
 	}
 }

@@ -60,10 +60,10 @@ func (s *Service) unreported(view *state.View, now int64) gaps {
 	if !ok {
 		return found
 	}
-	switch start := run.Value.StartTime; {
+	switch {
 	case run.Value.BaseIndex != view.BaseIndex():
 		found.add(structs.GapRestore, now, "")
-	case start != s.startTime && start != s.completes:
+	case !slices.Contains(s.completes, run.Value.StartTime):
 		found.add(structs.GapCrash, s.startTime, run.Value.Server)
 	}
 	return found

@@ -13,6 +13,7 @@ import (
 	"github.com/coffer/coffer/internal/storepb"
 	"github.com/coffer/coffer/internal/testkit/coffertest"
 	"github.com/coffer/coffer/server"
+	"github.com/coffer/coffer/server/internal/feature/usage"
 	"github.com/coffer/coffer/structs"
 )
 
@@ -87,6 +88,25 @@ func TestLastServerToStopKeepsItsMarksForItsNextRun(t *testing.T) {
 	last.Start()
 	last.AwaitHealthy()
 	wantExposure(t, last, of(token), "read k")
+}
+
+func TestCleanRestartIsNoCrashInAViewThatLags(t *testing.T) {
+	t.Parallel()
+	f, dir := newFleet(t, 1), t.TempDir()
+	restart := func() *usage.Service {
+		next := usage.New(f.road, usage.NewMarks(1<<20))
+		f.check(next.TakeOver(dir))
+		return next
+	}
+	f.check(f.usage.HandOver(t.Context(), dir))
+	second, before := restart(), f.road.Store.Local()
+	f.check(second.Report(t.Context()))
+	if second.SeesCrash(before) || second.SeesCrash(f.road.Store.Local()) {
+		t.Error("a run that handed over counts as crashed")
+	}
+	if !restart().SeesCrash(f.road.Store.Local()) {
+		t.Error("a run that did not hand over counts as whole")
+	}
 }
 
 func TestBackupsExposeAllAndRestoresForgetNothing(t *testing.T) {

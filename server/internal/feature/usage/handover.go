@@ -32,7 +32,7 @@ func (s *Service) HandOver(ctx context.Context, dir string) error {
 	if _, known := s.store.Node.Leader(); known && s.store.Local().ClusterVersion() >= trackingVersion {
 		ctx, cancel := context.WithTimeout(ctx, lastCommitTimeout)
 		defer cancel()
-		if s.commit(ctx) == nil {
+		if s.commit(ctx, 0) == nil {
 			_ = s.report(ctx, true) // the file says the same
 		}
 	}
@@ -53,11 +53,15 @@ func (s *Service) leftover(view *state.View) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.digest()
+	runs := s.completes
+	if stored, _ := state.Get[*storepb.UsageRun](view, s.store.Node.ID()); stored.Value.GetStartTime() == s.startTime {
+		runs = []int64{s.startTime}
+	}
 	if s.inherited != nil && len(s.held) == 0 {
-		return proto.Marshal(&storepb.UsageBatch{KeyId: s.inherited.KeyId, Ciphertext: s.inherited.Ciphertext, Gaps: s.lost, Run: s.completes})
+		return proto.Marshal(&storepb.UsageBatch{KeyId: s.inherited.KeyId, Ciphertext: s.inherited.Ciphertext, Gaps: s.lost, Runs: runs})
 	}
 	s.openInheritance(view)
-	return s.encodeBatch(view, s.held, &storepb.UsageBatch{Gaps: s.lost, Run: s.completes})
+	return s.encodeBatch(view, s.held, &storepb.UsageBatch{Gaps: s.lost, Runs: runs})
 }
 
 // TakeOver takes what the last run left in dir. Call it before the tasks start.
@@ -77,7 +81,7 @@ func (s *Service) TakeOver(dir string) error {
 	defer s.mu.Unlock()
 	// A damaged file counts as a crash.
 	if batch := new(storepb.UsageBatch); proto.Unmarshal(encoded, batch) == nil {
-		s.inherited, s.completes = batch, batch.Run
+		s.inherited, s.completes = batch, append(batch.Runs, s.startTime)
 		s.lost.addAll(batch.Gaps)
 	}
 	return nil

@@ -39,16 +39,18 @@ type Service struct {
 	lost gaps
 	// inherited is what the last run left, until it can be decrypted.
 	inherited *storepb.UsageBatch
-	// completes is the start time of the stored run whose marks are all committed or here.
-	completes int64
+	// completes holds the start times of the runs whose marks are all committed or here,
+	// this one last. A view may show any of them: it may lag, and a commit that failed may still land.
+	completes []int64
 	// sawOldFormat is set if this run had peers that tracked nothing.
 	sawOldFormat bool
 }
 
 // New returns the service. marks must be the road's witness.
 func New(road *request.Road, marks *Marks) *Service {
+	now := time.Now().UnixNano()
 	s := &Service{
-		road: road, store: road.Store, marks: marks, startTime: time.Now().UnixNano(),
+		road: road, store: road.Store, marks: marks, startTime: now, completes: []int64{now},
 		held: map[string]*storepb.UsageLedger{}, lost: gaps{},
 	}
 	road.Store.Node.Handle(collectMethod, s.answerPeer)
