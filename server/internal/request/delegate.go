@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 )
 
@@ -23,32 +24,53 @@ type hand struct {
 	panicked chan any
 }
 
-// idleHands serve the whole process, for as long as it lives. A nil one has yet to start.
-var idleHands = func() chan *hand {
-	hands := make(chan *hand, handCount)
-	for range handCount {
-		hands <- nil
-	}
-	return hands
-}()
+// hands serve the whole process, for as long as it lives.
+var hands = struct {
+	// places has an element for each attempt that holds up others.
+	places chan struct{}
+
+	mu sync.Mutex
+	// idle is taken from its end, so that no more stacks stay large than are needed.
+	idle []*hand
+}{places: make(chan struct{}, handCount)}
 
 // delegate has a hand run work, waits for it, and passes its panic on.
 func delegate(work func()) {
-	h := <-idleHands
-	if h == nil {
-		h = &hand{make(chan func()), make(chan any)}
-		go h.serve()
-	}
-	replace := time.AfterFunc(handPatience, func() { idleHands <- nil })
+	hands.places <- struct{}{}
+	h := takeHand()
+	giveWay := time.AfterFunc(handPatience, func() { <-hands.places })
 	h.work <- work
 	reason := <-h.panicked
-	if replace.Stop() {
-		idleHands <- h
-	} else {
-		close(h.work)
+	h.rest()
+	if giveWay.Stop() {
+		<-hands.places
 	}
 	if reason != nil {
 		panic(reason)
+	}
+}
+
+func takeHand() *hand {
+	hands.mu.Lock()
+	defer hands.mu.Unlock()
+	if last := len(hands.idle) - 1; last >= 0 {
+		h := hands.idle[last]
+		hands.idle = hands.idle[:last]
+		return h
+	}
+	h := &hand{make(chan func()), make(chan any)}
+	go h.serve()
+	return h
+}
+
+// rest makes h idle, or ends it if enough are.
+func (h *hand) rest() {
+	hands.mu.Lock()
+	defer hands.mu.Unlock()
+	if len(hands.idle) < handCount {
+		hands.idle = append(hands.idle, h)
+	} else {
+		close(h.work)
 	}
 }
 
