@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -60,9 +61,11 @@ func unlessTransient(err error) error {
 }
 
 func (s *Service) makeRoom(context.Context, *state.View, time.Time) (time.Duration, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.digest()
+	if s.marks.areFilling() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.digest()
+	}
 	return leader.Idle, nil
 }
 
@@ -135,22 +138,20 @@ func (s *Service) commit(ctx context.Context, pause time.Duration) error {
 	s.takeMarks()
 	step := batchLedgers
 	if pause > 0 {
-		step = max(minStepLedgers, len(s.taken)/commitSteps+1)
+		step = max(minStepLedgers, (len(s.taken)+len(s.held))/commitSteps+1)
 	}
 	s.mu.Unlock()
-	for {
-		held, more := s.nextBatch(step)
-		if err := s.commitLedgers(ctx, held); err != nil {
-			s.nextBatch(math.MaxInt) // only what is held is bounded
-			return err
-		}
-		if !more {
-			return nil
-		}
-		if err := backoff.Sleep(ctx, pause); err != nil {
-			return err
+	for more := true; more; {
+		var held map[string]*ledger
+		held, more = s.nextBatch(step)
+		for ids := range slices.Chunk(slices.Sorted(maps.Keys(held)), step) {
+			if err := cmp.Or(s.commitLedgers(ctx, ids, held), backoff.Sleep(ctx, pause)); err != nil {
+				s.nextBatch(math.MaxInt) // only what is held is bounded
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 // nextBatch digests the taken marks of so many variables. It returns all the
@@ -162,8 +163,8 @@ func (s *Service) nextBatch(variables int) (held map[string]*ledger, more bool) 
 	return maps.Clone(s.held), len(s.taken) > 0
 }
 
-func (s *Service) commitLedgers(ctx context.Context, held map[string]*ledger) error {
-	for ids := slices.Sorted(maps.Keys(held)); len(ids) > 0; {
+func (s *Service) commitLedgers(ctx context.Context, ids []string, held map[string]*ledger) error {
+	for len(ids) > 0 {
 		var taken int
 		_, err := s.store.Update(ctx, store.System, func(tx *store.Tx) (err error) {
 			taken, err = s.putLedgers(tx, ids, held)

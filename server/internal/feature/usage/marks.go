@@ -89,12 +89,21 @@ func (m *Marks) Saw(caller *auth.Caller, now time.Time, disclosed []request.Disc
 func (m *Marks) add(added mark) {
 	m.marks = append(m.marks, added)
 	m.bytes += m.weigh(added.Version)
-	if len(m.marks) >= maxMarks/2 || m.bytes >= m.earlyBytes {
+	if m.isHalfFull() {
 		select {
 		case m.filling <- struct{}{}:
 		default:
 		}
 	}
+}
+
+func (m *Marks) isHalfFull() bool { return len(m.marks) >= maxMarks/2 || m.bytes >= m.earlyBytes }
+
+// areFilling reports whether the marks should be digested before their commit.
+func (m *Marks) areFilling() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.isHalfFull()
 }
 
 // weigh returns the bytes that a new mark keeps alive. A small version counts for each
