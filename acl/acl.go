@@ -51,12 +51,9 @@ var management = &ACL{management: true}
 // Management returns the ACL that allows everything.
 func Management() *ACL { return management }
 
-// Compile pools policies into an ACL. The scope is nil but for a workload.
-func Compile(policies []*Policy, scope *Scope) *ACL {
+// Compile pools policies into an ACL.
+func Compile(policies ...*Policy) *ACL {
 	a := &ACL{exact: map[pattern]*rule{}}
-	if scope != nil {
-		a.scope = Scope{scope.Namespace, slices.Clone(scope.Chain), slices.Clone(scope.Confine)}
-	}
 	pool := map[pattern]*rule{}
 	for _, policy := range policies {
 		a.operator |= policy.operator
@@ -88,6 +85,14 @@ func Compile(policies []*Policy, scope *Scope) *ACL {
 		}
 	}
 	return a
+}
+
+// For returns the ACL of a workload that has a's policies. The two share their rules,
+// and the caller must leave the scope's lists unchanged.
+func (a *ACL) For(scope Scope) *ACL {
+	scoped := *a
+	scoped.scope = scope
+	return &scoped
 }
 
 func closestFirst(a, b *rule) int {

@@ -29,7 +29,10 @@ func compile(t *testing.T, scope *Scope, policies ...string) *ACL {
 	for i, rules := range policies {
 		parsed = append(parsed, mustParse(t, fmt.Sprint("p", i), rules))
 	}
-	return Compile(parsed, scope)
+	if scope != nil {
+		return Compile(parsed...).For(*scope)
+	}
+	return Compile(parsed...)
 }
 
 func webScope(confine ...string) *Scope {
@@ -207,7 +210,7 @@ func TestListItemsLiesBetweenListAndRead(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		rights := Compile([]*Policy{policy}, nil)
+		rights := Compile(policy)
 		for i, c := range []Capability{List, ListItems, Read} {
 			if got := rights.Allows(c, structs.Key{Namespace: "n", Path: "a"}); got != want[i] {
 				t.Errorf("%s allows %s = %v", granted, c, got)
@@ -215,6 +218,22 @@ func TestListItemsLiesBetweenListAndRead(t *testing.T) {
 		}
 		if isNew := policy.Format() == 2; isNew != (granted == "list-items") {
 			t.Errorf("a policy with %s needs format %d", granted, policy.Format())
+		}
+	}
+}
+
+func TestWorkloadsThatShareRulesKeepTheirOwnScopes(t *testing.T) {
+	shared := compile(t, nil, grant("*", "common", "read"))
+	web, confined := shared.For(*webScope()), shared.For(Scope{Namespace: "dev", Confine: []string{"dev"}})
+	for _, c := range []struct {
+		name        string
+		rights      *ACL
+		common, own bool
+	}{{"the rules", shared, true, false}, {"web", web, true, true}, {"the confined one", confined, false, false}} {
+		common := c.rights.Allows(Read, structs.Key{Namespace: "prod", Path: "common"})
+		own := c.rights.Allows(Read, structs.Key{Namespace: "prod", Path: "nomad/jobs/web"})
+		if common != c.common || own != c.own {
+			t.Errorf("%s reads the common variable: %t, and web's: %t", c.name, common, own)
 		}
 	}
 }

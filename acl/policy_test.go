@@ -135,7 +135,7 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		a := Compile([]*Policy{policy}, nil)
+		a := Compile(policy)
 		for p := range policy.rules {
 			key := structs.Key{Namespace: p.namespace, Path: p.path}
 			if a.Explain(Read, key).Allowed && (!policy.GrantsAnything() || !a.SeesNamespace(key.Namespace)) {

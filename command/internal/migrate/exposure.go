@@ -52,7 +52,7 @@ func (p *Plan) warnOfTokens() {
 func (p *Plan) warnOfOperators() {
 	var names []string
 	for _, imported := range carried[*policy](p) {
-		rights := acl.Compile([]*acl.Policy{imported.parsed}, nil)
+		rights := acl.Compile(imported.parsed)
 		if slices.ContainsFunc([]acl.OperatorCapability{acl.OperatorWrite, acl.KeyringRotate, acl.KeyringDelete}, rights.AllowsOperator) {
 			names = append(names, imported.Name)
 		}
@@ -70,7 +70,7 @@ func (p *Plan) warnOfWorkloads(keys []structs.Key) {
 	p.alarm("issuer %q accepts a task's JWT until it expires, whereas Nomad refuses it once its allocation ends: keep each identity's ttl short", issuers[0].Name)
 	for _, imported := range carried[*policy](p) {
 		job := attachment(imported.Policy)
-		rights := acl.Compile([]*acl.Policy{imported.parsed}, nil)
+		rights := acl.Compile(imported.parsed)
 		regained := matching(keys, func(key structs.Key) bool {
 			if key.Namespace != job.Namespace || !onJobsChain(job.JobID, key.Path) {
 				return false
@@ -105,7 +105,7 @@ func matching(keys []structs.Key, match func(structs.Key) bool) []string {
 }
 
 func reachedBy(parsed *acl.Policy, keys []structs.Key) []string {
-	rights := acl.Compile([]*acl.Policy{parsed}, nil)
+	rights := acl.Compile(parsed)
 	return matching(keys, func(key structs.Key) bool {
 		return rights.Allows(acl.List, key) || rights.Allows(acl.Write, key) || rights.Allows(acl.Destroy, key)
 	})

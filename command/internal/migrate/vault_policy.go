@@ -194,7 +194,7 @@ func (r *vaultReader) formatRules(rules map[string][]acl.Capability) string {
 
 // findExcess returns a name on which the policies allow something that the rules do not.
 func (r *vaultReader) findExcess(rules vaultRules, names []string, policies ...*acl.Policy) (name string, found bool) {
-	rights := acl.Compile(policies, nil)
+	rights := acl.Compile(policies...)
 	for _, name := range names {
 		key := r.key(name)
 		for _, c := range []acl.Capability{acl.Read, acl.Write, acl.Destroy, acl.List} {

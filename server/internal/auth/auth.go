@@ -24,6 +24,7 @@ const (
 	maxCredentialSize = 16 << 10
 	cachedCallers     = 16384
 	cachedPolicies    = 4096
+	cachedPools       = 1024
 )
 
 // The kinds of caller, beside the two types of token.
@@ -116,13 +117,15 @@ type Authenticator struct {
 	outside  Verifier
 	callers  *lru.Cache[[sha256.Size]byte, *Caller] // by the credential's hash, which is far smaller than a JWT
 	policies *lru.Cache[*state.Record, *acl.Policy]
+	pools    *lru.Cache[string, *pool]
 }
 
 // New returns an authenticator that hands other issuers' JWTs to outside.
 func New(keys *keyring.Keyring, outside Verifier) *Authenticator {
 	callers, _ := lru.New[[sha256.Size]byte, *Caller](cachedCallers) // fails only for a size below 1
 	policies, _ := lru.New[*state.Record, *acl.Policy](cachedPolicies)
-	return &Authenticator{keys, outside, callers, policies}
+	pools, _ := lru.New[string, *pool](cachedPools)
+	return &Authenticator{keys, outside, callers, policies, pools}
 }
 
 // Resolve returns the caller that credential stands for in view. A credential
@@ -195,7 +198,7 @@ func trustIndex(view *state.View) uint64 {
 func (a *Authenticator) resolve(ctx context.Context, view *state.View, credential string, now time.Time, outside verification) (*Caller, error) {
 	switch {
 	case credential == "":
-		return a.compile(view, &Caller{Identity: structs.Identity{Kind: Anonymous}, Author: Anonymous}, []link{{policy: structs.AnonymousPolicy}}, nil)
+		return a.compile(view, &Caller{Identity: structs.Identity{Kind: Anonymous}, Author: Anonymous}, []link{{policy: structs.AnonymousPolicy}})
 	case len(credential) > maxCredentialSize:
 		return nil, Denied("the token is longer than %d bytes", maxCredentialSize)
 	case isLoginToken(credential):

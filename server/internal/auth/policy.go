@@ -36,29 +36,55 @@ func narrower(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(namespace string) bool { return !slices.Contains(b, namespace) })
 }
 
+// A pool is a list of links, compiled. All callers with those links share it, so a
+// fleet does not hold its policies' rules once for each workload.
+type pool struct {
+	// sources has each link's policy, or nil for one that is missing.
+	sources        []*state.Record
+	rights         *acl.ACL
+	found, missing []string
+}
+
 // compile gives caller the rights of those linked policies that exist.
-func (a *Authenticator) compile(view *state.View, caller *Caller, links []link, scope *acl.Scope) (*Caller, error) {
+func (a *Authenticator) compile(view *state.View, caller *Caller, links []link) (*Caller, error) {
 	slices.SortFunc(links, func(a, b link) int { return strings.Compare(a.policy, b.policy) })
+	sources := make([]*state.Record, len(links))
+	for i, link := range links {
+		sources[i] = view.Record(state.Kind[*storepb.Policy](), link.policy)
+	}
+	key := fmt.Sprintf("%#v", links)
+	p, ok := a.pools.Get(key)
+	if !ok || !slices.Equal(p.sources, sources) {
+		p = &pool{sources: sources}
+		if err := a.fill(p, view, links); err != nil {
+			return nil, err
+		}
+		a.pools.Add(key, p)
+	}
+	caller.ACL, caller.Policies, caller.MissingPolicies = p.rights, p.found, p.missing
+	return caller, nil
+}
+
+func (a *Authenticator) fill(p *pool, view *state.View, links []link) error {
 	var policies []*acl.Policy
-	caller.Policies = []string{}
+	p.found = []string{}
 	for _, link := range links {
 		stored, ok := state.Get[*storepb.Policy](view, link.policy)
 		if !ok {
-			caller.MissingPolicies = append(caller.MissingPolicies, link.policy)
+			p.missing = append(p.missing, link.policy)
 			continue
 		}
 		policy, err := a.Parse(stored)
 		if err != nil {
-			return nil, err // skipping a policy could skip a deny
+			return err // skipping a policy could skip a deny
 		}
 		if link.namespaces != nil {
 			policy = policy.ConfinedTo(link.namespaces)
 		}
-		policies, caller.Policies = append(policies, policy), append(caller.Policies, link.policy)
+		policies, p.found = append(policies, policy), append(p.found, link.policy)
 	}
-	caller.Policies, caller.MissingPolicies = slices.Compact(caller.Policies), slices.Compact(caller.MissingPolicies)
-	caller.ACL = acl.Compile(policies, scope)
-	return caller, nil
+	p.rights, p.found, p.missing = acl.Compile(policies...), slices.Clip(slices.Compact(p.found)), slices.Clip(slices.Compact(p.missing))
+	return nil
 }
 
 // Parse returns the rules of a stored policy, and keeps them for the next call.

@@ -65,7 +65,7 @@ func (a *Authenticator) giveRights(view *state.View, caller *Caller, token *stor
 			links = append(links, linksTo(role.Value.Policies, narrower(token.Namespaces, role.Value.Namespaces))...)
 		}
 	}
-	_, err := a.compile(view, caller, links, nil)
+	_, err := a.compile(view, caller, links)
 	return err
 }
 

@@ -172,10 +172,11 @@ func (a *Authenticator) ForWorkload(view *state.View, v Verified) (*Caller, erro
 		records:  v.Records,
 		verified: &v,
 	}
-	scope := &acl.Scope{Namespace: v.Workload.Namespace, Chain: v.Workload.Chain, Confine: v.Confine}
-	if _, err := a.compile(view, caller, linksTo(names, nil), scope); err != nil {
+	if _, err := a.compile(view, caller, linksTo(names, nil)); err != nil {
 		return nil, err
 	}
+	scope := acl.Scope{Namespace: v.Workload.Namespace, Chain: v.Workload.Chain, Confine: v.Confine}
+	caller.ACL = caller.For(scope)
 	for _, path := range scope.Chain {
 		if caller.Allows(acl.Read, structs.Key{Namespace: scope.Namespace, Path: path}) {
 			caller.Paths = append(caller.Paths, path)

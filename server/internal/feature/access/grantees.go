@@ -189,7 +189,7 @@ func (c *census) considerAttached(policy state.Typed[*storepb.Policy], name stri
 		c.err = err
 		return
 	}
-	if _, _, ok := c.judge(&auth.Caller{ACL: acl.Compile([]*acl.Policy{rules}, nil)}); !ok {
+	if _, _, ok := c.judge(&auth.Caller{ACL: acl.Compile(rules)}); !ok {
 		return
 	}
 	for _, workload := range workloads {
