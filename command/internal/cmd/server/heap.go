@@ -11,10 +11,10 @@ import (
 
 // Go lets the heap double between collections. For a small store that means
 // collecting many times a second, and for a large one twice the memory that it
-// needs. A server rather lets the heap grow by half, but by minHeadroom at least,
-// and to smallHeap in any case.
+// needs. A server rather lets the heap grow by half of what it and the stacks hold,
+// but by minHeadroom at least, and to smallHeap in any case.
 const (
-	minHeadroom = 64 << 20
+	minHeadroom = 48 << 20
 	smallHeap   = 128 << 20
 )
 
@@ -27,11 +27,11 @@ func paceCollector(ctx context.Context, started <-chan struct{}) {
 	case <-started:
 	case <-ctx.Done():
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	held := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for last := 0; backoff.Sleep(ctx, 100*time.Millisecond) == nil; {
-		metrics.Read(live)
-		size := max(live[0].Value.Uint64(), 4<<20) // Go's own floor
-		goal := max(size+size/2, size+minHeadroom, smallHeap)
+		metrics.Read(held)
+		size := max(held[0].Value.Uint64(), 4<<20) // Go's own floor
+		goal := max(size+(size+held[1].Value.Uint64())/2, size+minHeadroom, smallHeap)
 		// Setting it stops the world, so small changes are let pass.
 		if percent := int(100 * (goal - size) / size); percent > last+last/10 || percent < last-last/10 {
 			debug.SetGCPercent(percent)
