@@ -220,6 +220,26 @@ func TestLogFollowsCutsAndSnapshotsAcrossRestarts(t *testing.T) {
 	must(t, s.Close())
 }
 
+func TestZerosAheadOfTheLogOverwriteNoEntry(t *testing.T) {
+	t.Parallel()
+	cfg := testConfig(t.TempDir())
+	cfg.SegmentSize = 3 * len(zeros)
+	batch, last := len(zeros)/len(entry(1).Data)/3, uint64(0)
+	for range 5 {
+		s := open(t, cfg)
+		expectEntries(t, s, 1, last)
+		for range 4 { // past the zeros, and in time past the segment
+			entries := make([]*raft.Log, batch)
+			for i := range entries {
+				last++
+				entries[i] = entry(last)
+			}
+			must(t, s.Log.StoreLogs(entries))
+		}
+		must(t, s.Close())
+	}
+}
+
 // A write is torn at every length, and the process then carries on or dies.
 func TestTornWritesLoseNothingAcknowledged(t *testing.T) {
 	t.Parallel()

@@ -187,7 +187,11 @@ func (f *segmentFile) blankAhead(end int64) {
 		return
 	}
 	f.blank = end + int64(len(zeros))
-	if info, err := f.WritableFile.(interface{ Stat() (fs.FileInfo, error) }).Stat(); err == nil && end < info.Size() {
+	file, ok := f.WritableFile.(interface{ Stat() (fs.FileInfo, error) })
+	if !ok {
+		return
+	}
+	if info, err := file.Stat(); err == nil && end < info.Size() {
 		_, _ = f.WritableFile.WriteAt(zeros[:min(f.blank, info.Size())-end], end) // they read as zeros either way
 	}
 }

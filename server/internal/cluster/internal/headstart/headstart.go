@@ -5,9 +5,13 @@
 // holds an entry which its leader lost is no different from one whose leader is gone.
 // The library still decides what is committed: when it comes to send the same entries,
 // it is given the answer that is already on its way.
+//
+// A change of members gets no head start. A follower that held its own removal, which
+// the leader had lost, would neither stand for election nor vote for a shorter log.
 package headstart
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -48,13 +52,16 @@ func (f *Followers) Accepted(follower raft.Server, request raft.AppendEntriesReq
 func (f *Followers) Offer(entries []*raft.Log, send func(raft.Server, *raft.AppendEntriesRequest) <-chan peer.Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	defer clear(f.idle) // they are all behind now
+	if slices.ContainsFunc(entries, func(entry *raft.Log) bool { return entry.Type == raft.LogConfiguration }) {
+		return
+	}
 	for follower, request := range f.idle {
 		if request.Term == entries[0].Term && request.PrevLogEntry+1 == entries[0].Index {
 			request.Entries = entries
 			f.early[follower.ID] = sent{request.Term, request.PrevLogEntry, len(entries), send(follower, &request)}
 		}
 	}
-	clear(f.idle) // they are all behind now
 }
 
 // Claim is for a request that Raft is about to send. It returns how many of its first
