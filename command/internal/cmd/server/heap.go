@@ -11,8 +11,8 @@ import (
 
 // Go lets the heap double between collections. For a small store that means
 // collecting many times a second, and for a large one twice the memory that it
-// needs. A server rather lets the heap grow by half of what it and the stacks hold,
-// but by minHeadroom at least, and to smallHeap in any case.
+// needs. A server rather lets the heap grow by about half of what it and the stacks
+// hold, but by minHeadroom at least, and to smallHeap in any case.
 const (
 	minHeadroom = 48 << 20
 	smallHeap   = 128 << 20

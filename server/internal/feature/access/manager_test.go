@@ -51,6 +51,22 @@ func TestAManagerRunsTheirNamespace(t *testing.T) {
 	o.put(o.manager, "app", readTeam).Want(403, "manage")
 }
 
+// Callers with the same policies share their compiled rules.
+func TestTokensWithOnePolicyKeepTheirOwnConfinement(t *testing.T) {
+	t.Parallel()
+	o := openOffice(t)
+	o.put(o.manager, "app", readTeam).Want(200)
+	wish := structs.Token{Policies: []string{"app"}, ExpirationTTL: structs.Duration(time.Hour)}
+	confined := coffertest.Decode[structs.Token](o.token(o.manager, wish).Want(200)).SecretID
+	free := coffertest.Decode[structs.Token](o.token(o.Token, wish).Want(200)).SecretID
+	o.wantRead(free, "other", "app/db", false)
+
+	o.policy("app", structs.Policy{Rules: readTeam.Rules + "\n" + coffertest.Grant("other", "app/*", "read")})
+	o.wantRead(free, "other", "app/db", true)
+	o.wantRead(confined, "other", "app/db", false)
+	o.wantRead(confined, "team", "app/db", true)
+}
+
 func TestManageByAGlobSurvivesACloserBlockButNotADenial(t *testing.T) {
 	t.Parallel()
 	o := openOffice(t)

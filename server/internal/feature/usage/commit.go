@@ -25,7 +25,7 @@ const (
 	// A transaction takes ledgers until it has this many, or this many bytes of pages.
 	batchLedgers = 512
 	batchBytes   = 2 << 20
-	// A regular commit is spread over half its interval at most, in steps that are not
+	// A regular commit is spread over about half its interval, in steps that are not
 	// too small to be worth a write. All at once, a fleet's would stall its requests.
 	commitSteps    = 150
 	stepPause      = commitInterval / 2 / commitSteps
@@ -138,12 +138,13 @@ func (s *Service) commit(ctx context.Context, pause time.Duration) error {
 	s.takeMarks()
 	step := batchLedgers
 	if pause > 0 {
-		step = max(minStepLedgers, (len(s.taken)+len(s.held))/commitSteps+1)
+		step = max(minStepLedgers, len(s.taken)/commitSteps+1)
 	}
 	s.mu.Unlock()
 	for more := true; more; {
 		var held map[string]*ledger
 		held, more = s.nextBatch(step)
+		step = max(step, len(held)/commitSteps+1) // a query digests all marks at once
 		for ids := range slices.Chunk(slices.Sorted(maps.Keys(held)), step) {
 			if err := cmp.Or(s.commitLedgers(ctx, ids, held), backoff.Sleep(ctx, pause)); err != nil {
 				s.nextBatch(math.MaxInt) // only what is held is bounded
