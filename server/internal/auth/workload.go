@@ -177,10 +177,11 @@ func (a *Authenticator) ForWorkload(view *state.View, v Verified) (*Caller, erro
 	}
 	scope := acl.Scope{Namespace: v.Workload.Namespace, Chain: v.Workload.Chain, Confine: v.Confine}
 	caller.ACL = caller.For(scope)
-	for _, path := range scope.Chain {
-		if caller.Allows(acl.Read, structs.Key{Namespace: scope.Namespace, Path: path}) {
-			caller.Paths = append(caller.Paths, path)
-		}
+	isDenied := func(path string) bool {
+		return !caller.Allows(acl.Read, structs.Key{Namespace: scope.Namespace, Path: path})
+	}
+	if caller.Paths = scope.Chain; slices.ContainsFunc(scope.Chain, isDenied) {
+		caller.Paths = slices.DeleteFunc(slices.Clone(scope.Chain), isDenied)
 	}
 	return caller, nil
 }

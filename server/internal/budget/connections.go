@@ -2,7 +2,6 @@ package budget
 
 import (
 	"net"
-	"sync"
 	"sync/atomic"
 )
 
@@ -33,7 +32,7 @@ func (l listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		counted := &connection{accepted, sync.OnceFunc(func() { l.budget.open.Add(-1) })}
+		counted := &connection{TCPConn: accepted, budget: l.budget}
 		if l.budget.open.Add(1) <= l.budget.limit {
 			return counted, nil
 		}
@@ -43,10 +42,13 @@ func (l listener) Accept() (net.Conn, error) {
 
 type connection struct {
 	*net.TCPConn
-	release func()
+	budget *Connections
+	closed atomic.Bool
 }
 
 func (c *connection) Close() error {
-	defer c.release()
+	if !c.closed.Swap(true) {
+		defer c.budget.open.Add(-1)
+	}
 	return c.TCPConn.Close()
 }

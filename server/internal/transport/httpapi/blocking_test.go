@@ -33,7 +33,9 @@ func TestBlockingQueriesWakeOnTheirOwnChange(t *testing.T) {
 	pending := blockOn(s, s.Token, "/v1/var/p/a?")
 	s.Put("p/ab", someItems)
 	s.Put("p/a", structs.Items{"n": "one"})
-	(<-pending).Want(200, "one")
+	if reply := (<-pending).Want(200, "one"); reply.Header.Get("X-Coffer-Server") == "" || reply.Header.Get("X-Coffer-Cluster") == "" {
+		t.Errorf("the reply does not name its server: %v", reply.Header)
+	}
 
 	pending = blockOn(s, s.Token, "/v1/var/p/a?")
 	s.Put("p/a/b", someItems)

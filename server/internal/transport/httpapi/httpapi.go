@@ -111,10 +111,10 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request, handle func(*exc
 
 // attempt replies, unless it leaves waiter asleep.
 func (h *handler) attempt(w http.ResponseWriter, r *http.Request, handle func(*exchange) error, waiter *request.Waiter) {
-	w.Header()["X-Coffer-Server"] = serverMark
-	w.Header()["X-Coffer-Cluster"] = []string{h.Road.Store.Node.ClusterID()}
 	x := exchange{handler: h, w: w, r: r, ctx: r.Context(), call: httpserver.CallOf(r, "http", "X-Nomad-Token")}
-	x.call.Waiter = waiter
+	if x.call.Waiter = waiter; waiter == nil {
+		x.identifyServer() // a query that may sleep leaves it to its reply, and so holds no headers
+	}
 	defer x.releaseBody()
 	err := x.parseQuery()
 	if err == nil {

@@ -57,6 +57,11 @@ func (x *exchange) plainly(value any, err error) error {
 
 // The header map is written directly, to keep Nomad's spelling of the names.
 
+func (x *exchange) identifyServer() {
+	header := x.w.Header()
+	header["X-Coffer-Server"], header["X-Coffer-Cluster"] = serverMark, []string{x.Road.Store.Node.ClusterID()}
+}
+
 func (x *exchange) setIndex(index uint64) {
 	x.w.Header()["X-Nomad-Index"] = []string{strconv.FormatUint(index, 10)}
 }
@@ -116,6 +121,9 @@ func (x *exchange) send(status int, contentType []string, body []byte) {
 
 // sendParts sends a body as it is.
 func (x *exchange) sendParts(status int, contentType []string, parts ...[]byte) {
+	if x.call.Waiter != nil {
+		x.identifyServer()
+	}
 	header, size := x.w.Header(), 0
 	for _, part := range parts {
 		size += len(part)
