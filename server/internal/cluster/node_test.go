@@ -106,9 +106,10 @@ func TestWritesGoOnAfterTheLeaderStops(t *testing.T) {
 	leader.start().expect("b", "2")
 
 	leader, followers = roles(servers)
+	term := leader.raft.CurrentTerm()
 	must(t, leader.Shutdown(t.Context()))
-	if successor, ok := leader.Leader(); !ok || successor.ID == leader.ID() {
-		t.Errorf("the leader stopped with %v as its successor", successor)
+	if leader.raft.CurrentTerm() == term || strings.Contains(leader.log.String(), "without handing over") {
+		t.Error("the leader stopped with no successor")
 	}
 	followers[0].expect("a", "1")
 }
