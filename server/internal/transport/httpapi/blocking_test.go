@@ -57,6 +57,14 @@ func TestBlockingQueriesWakeOnTheirOwnChange(t *testing.T) {
 	s.Must(get, fmt.Sprintf("/v1/var/p/a/b?index=%d&wait=20ms", unchanged.ModifyIndex), nil).Want(200, `"k":"v"`)
 }
 
+func TestStreamedReplyToAQueryThatMayBlockNamesItsServer(t *testing.T) {
+	t.Parallel()
+	reply := coffertest.NewServer(t).Must(get, "/v1/operator/snapshot?index=1", nil)
+	if reply.Header.Get("X-Coffer-Server") == "" || reply.Header.Get("X-Coffer-Cluster") == "" {
+		t.Errorf("the headers are %v", reply.Header)
+	}
+}
+
 func TestBlockingQueryIsAuthorizedAgainBeforeItsAnswer(t *testing.T) {
 	t.Parallel()
 	s := coffertest.NewServer(t, oneWaiterEach)

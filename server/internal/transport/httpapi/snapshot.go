@@ -59,6 +59,7 @@ type transfer struct {
 }
 
 func (x *exchange) newTransfer() *transfer {
+	x.identifyServer()
 	return &transfer{w: x.w, body: http.MaxBytesReader(x.w, x.r.Body, maxSnapshotSize), control: http.NewResponseController(x.w)}
 }
 
